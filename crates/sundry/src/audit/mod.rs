@@ -1,0 +1,1 @@
+//! Proof that the ids in CSV files are unique.

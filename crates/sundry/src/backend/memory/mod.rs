@@ -1,0 +1,7 @@
+//! Records and messages in this process's memory.
+
+mod broker;
+mod store;
+
+pub(crate) use broker::MemoryBroker;
+pub(crate) use store::MemoryStore;

@@ -1,0 +1,167 @@
+use std::collections::BTreeMap;
+use std::ops::Bound;
+
+use async_trait::async_trait;
+use hashbrown::HashMap;
+use parking_lot::Mutex;
+use quick_cache::sync::{Cache, DefaultLifecycle};
+use quick_cache::{DefaultHashBuilder, OptionsBuilder, Weighter};
+
+use crate::bounds::MAX_VALUE_BYTES;
+use crate::error::{Error, Result};
+use crate::port::{Answer, Bells, Change, Key, Kind, Listener, Moment, Record, Rule, Store, Topic};
+use crate::time::{Clock, Timestamp};
+
+/// Meters are never evicted, since that would reset a limit. Past this, new ones are refused.
+const MAX_METERS: usize = 5_000_000;
+/// What a cached entry costs beside its key and value: the table's slot and two allocations.
+const ENTRY_OVERHEAD: usize = 200;
+
+pub(crate) struct MemoryStore {
+    clock: Clock,
+    bells: Bells,
+    /// Its lock also makes updates of `cached` atomic.
+    tables: Mutex<Tables>,
+    cached: Cache<String, Record, ByBytes>,
+}
+
+#[derive(Default)]
+struct Tables {
+    durable: BTreeMap<String, Record>,
+    meters: HashMap<String, Record>,
+    high_water: Timestamp,
+    /// Writes sweep when the tables have grown to this many records, and once a minute.
+    sweep_at_size: usize,
+    swept_at: Timestamp,
+}
+
+#[derive(Clone)]
+struct ByBytes;
+
+impl Weighter<String, Record> for ByBytes {
+    fn weight(&self, key: &String, record: &Record) -> u64 {
+        (key.len() + record.value.len() + ENTRY_OVERHEAD) as u64
+    }
+}
+
+impl MemoryStore {
+    pub fn new(clock: Clock, cache_size: u64) -> Self {
+        let options = OptionsBuilder::new()
+            .weight_capacity(cache_size)
+            .estimated_items_capacity((cache_size / 2_000) as usize)
+            // An entry must fit in one shard.
+            .shards(1 << (cache_size / 32_000_000).clamp(1, 32).ilog2())
+            .build()
+            .expect("every option is set");
+        let cached = Cache::with_options(
+            options,
+            ByBytes,
+            DefaultHashBuilder::default(),
+            DefaultLifecycle::default(),
+        );
+        Self { clock, bells: Bells::default(), tables: Mutex::default(), cached }
+    }
+}
+
+impl Tables {
+    fn size(&self) -> usize {
+        self.durable.len() + self.meters.len()
+    }
+
+    fn sweep(&mut self, now: Timestamp) {
+        self.durable.retain(|_, record| record.is_live(now));
+        self.meters.retain(|_, record| record.is_live(now));
+        self.meters.shrink_to(self.meters.len() * 2);
+        self.high_water = self.high_water.max(now);
+        self.sweep_at_size = (self.size() * 2).max(1024);
+        self.swept_at = now;
+    }
+
+    fn is_sweep_due(&self, now: Timestamp) -> bool {
+        let is_full = self.meters.len() >= MAX_METERS;
+        let pause = now.since(self.swept_at).as_secs();
+        self.size() >= self.sweep_at_size || pause >= if is_full { 1 } else { 60 }
+    }
+}
+
+#[async_trait]
+impl Store for MemoryStore {
+    async fn get(&self, key: &Key) -> Result<Option<Record>> {
+        let record = match key.kind {
+            Kind::Cached => self.cached.get(&key.text),
+            Kind::Meter => self.tables.lock().meters.get(&key.text).cloned(),
+            _ => self.tables.lock().durable.get(&key.text).cloned(),
+        };
+        Ok(record.filter(|record| record.expires.is_none() || record.is_live(self.clock.now())))
+    }
+
+    async fn update(&self, key: Key, rule: Rule) -> Result<Answer> {
+        let mut tables = self.tables.lock();
+        let now = self.clock.now();
+        if tables.is_sweep_due(now) {
+            tables.sweep(now);
+        }
+        let moment = Moment { now, high_water: tables.high_water };
+        let run = |old: Option<&Record>| rule(old.filter(|record| record.is_live(now)), moment);
+        let (change, answer) = match key.kind {
+            Kind::Cached => run(self.cached.peek(&key.text).as_ref()),
+            Kind::Meter => run(tables.meters.get(&key.text)),
+            _ => run(tables.durable.get(&key.text)),
+        };
+        let topic = Topic::of(&key.text);
+        match (change, key.kind) {
+            (Change::Keep, _) => return Ok(answer),
+            (Change::Put(record), Kind::Cached) => self.cached.insert(key.text, record),
+            (Change::Put(record), Kind::Meter) => {
+                if tables.meters.len() >= MAX_METERS && !tables.meters.contains_key(&key.text) {
+                    return Err(Error::unavailable(format!(
+                        "memory holds {MAX_METERS} live limit keys, and has room for no more"
+                    )));
+                }
+                tables.meters.insert(key.text, record);
+            }
+            (Change::Put(record), _) => drop(tables.durable.insert(key.text, record)),
+            (Change::Delete, Kind::Cached) => drop(self.cached.remove(&key.text)),
+            (Change::Delete, Kind::Meter) => drop(tables.meters.remove(&key.text)),
+            (Change::Delete, _) => drop(tables.durable.remove(&key.text)),
+        }
+        self.bells.ring([topic]);
+        Ok(answer)
+    }
+
+    async fn scan(
+        &self,
+        prefix: &Key,
+        after: Option<&Key>,
+        limit: usize,
+    ) -> Result<Vec<(Key, Record)>> {
+        let now = self.clock.now();
+        let start = after.map_or(Bound::Included(&prefix.text), |key| Bound::Excluded(&key.text));
+        let tables = self.tables.lock();
+        let found = (tables.durable.range::<String, _>((start, Bound::Unbounded)))
+            .take_while(|(text, _)| text.starts_with(&prefix.text))
+            .filter(|(_, record)| record.listed && record.is_live(now))
+            .map(|(text, record)| (Key { kind: prefix.kind, text: text.clone() }, record.clone()));
+        Ok(found.take(limit).collect())
+    }
+
+    fn listen(&self, key: &Key) -> Result<Listener> {
+        Ok(self.bells.listen(Topic::of(&key.text)))
+    }
+
+    async fn now(&self) -> Result<Timestamp> {
+        Ok(self.clock.now())
+    }
+
+    async fn sweep(&self) -> Result<()> {
+        let mut tables = self.tables.lock();
+        let now = self.clock.now();
+        tables.sweep(now);
+        self.cached.retain(|_, record| record.is_live(now));
+        Ok(())
+    }
+
+    fn max_cached_bytes(&self) -> usize {
+        MAX_VALUE_BYTES.min(self.cached.capacity() as usize / 2)
+    }
+}

@@ -1,0 +1,30 @@
+//! Sundry.
+
+pub mod audit;
+mod backend;
+pub mod bounds;
+mod catalog;
+mod delimited;
+mod error;
+mod handle;
+mod line;
+mod node;
+mod open;
+pub mod operation;
+mod place;
+mod port;
+#[cfg(feature = "remote")]
+mod remote;
+pub mod stream;
+pub mod table;
+mod time;
+pub mod token;
+pub mod transfer;
+mod upkeep;
+
+pub use catalog::{each_operation, parse_operation};
+pub use error::{Error, ErrorKind, Result};
+pub use handle::Sundry;
+pub use open::{DEFAULT_CACHE_SIZE, Options};
+pub use operation::{Operation, Page};
+pub use time::{Clock, Span, Timestamp};

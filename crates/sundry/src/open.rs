@@ -1,0 +1,140 @@
+//! Opens a store by its address. This is the one place that names back ends.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::backend::{memory, sqlite};
+use crate::error::{Error, Result};
+use crate::handle::Sundry;
+use crate::node::{Node, Ports};
+use crate::time::Clock;
+
+/// The size of a cache that was never given one.
+pub const DEFAULT_CACHE_SIZE: u64 = 256_000_000;
+const MIN_CACHE_SIZE: u64 = 1_000_000;
+
+/// How to open a store. Set what you need, and take the rest from [`Default`].
+#[derive(Clone, Default)]
+pub struct Options {
+    /// Where files go: a folder or `s3://bucket/prefix`. The store remembers the place, and
+    /// refuses another.
+    pub objects: Option<String>,
+    /// Makes `objects` the store's place for files even though it remembers another.
+    pub moved_objects: bool,
+    /// Settings for S3 that beat the `AWS_*` variables, such as `("endpoint", …)`,
+    /// `("region", …)`, `("access_key_id", …)` and `("secret_access_key", …)`.
+    pub s3: Vec<(String, String)>,
+    /// Where the cache and the limits live, if not in the store: `memory`.
+    pub cache: Option<String>,
+    /// The most bytes that the cache takes. A store remembers it for its other users.
+    pub cache_size: Option<u64>,
+    /// Keeps applications that share a store apart.
+    pub namespace: Option<String>,
+    /// The token to send to a server.
+    pub token: Option<String>,
+    /// The clock, for tests.
+    pub clock: Clock,
+}
+
+impl Sundry {
+    /// Opens a folder (made on first use), `http(s)://server`, or `memory://`, a store for
+    /// tests that ends with its last handle.
+    pub async fn open(store: impl AsRef<Path>) -> Result<Self> {
+        Self::open_with(store, Options::default()).await
+    }
+
+    /// Like [`Sundry::open`], with options.
+    pub async fn open_with(store: impl AsRef<Path>, options: Options) -> Result<Self> {
+        if options.cache_size.is_some_and(|size| size < MIN_CACHE_SIZE) {
+            return Err(Error::invalid("the cache size must be at least 1 MB"));
+        }
+        let store = store.as_ref();
+        let url = store.to_str().unwrap_or_default();
+        let sundry = match url.split_once("://").map(|(scheme, _)| scheme) {
+            Some("http" | "https") => connect(url, &options)?,
+            Some("memory") => direct(memory_ports(&options), &options).await?,
+            None => direct(folder_ports(store, &options)?, &options).await?,
+            Some(scheme) => {
+                return Err(Error::invalid(format!(
+                    "{scheme}:// is not a kind of store; use a folder or http(s)://"
+                )));
+            }
+        };
+        sundry.in_namespace(options.namespace.as_deref().unwrap_or_default())
+    }
+
+    /// Whether `folder` already holds a store.
+    pub fn exists_in(folder: impl AsRef<Path>) -> bool {
+        sqlite::exists(folder.as_ref())
+    }
+}
+
+async fn direct(mut ports: Ports, options: &Options) -> Result<Sundry> {
+    match options.cache.as_deref() {
+        None | Some("store") => {}
+        Some("memory") => ports.cache = Arc::new(memory_store(options)),
+        Some(_) => return Err(Error::invalid("the cache is `store` or `memory`")),
+    }
+    let node = Node::new(ports, options.clock.clone());
+    node.set_s3_settings(options.s3.clone());
+    if let Some(objects) = &options.objects {
+        let place = files_place(objects)?;
+        if options.moved_objects {
+            node.replace_files_place(&place).await?;
+        }
+        node.remember_files_place(&place).await?;
+    }
+    Ok(Sundry::from(&node))
+}
+
+/// One spelling for a place, whatever the working directory.
+fn files_place(objects: &str) -> Result<String> {
+    match objects.split_once("://") {
+        Some(("s3", path)) if !path.is_empty() => Ok(objects.trim_end_matches('/').to_owned()),
+        Some(_) => Err(Error::invalid("the place for files is a folder or s3://bucket/prefix")),
+        None => {
+            let path: std::path::PathBuf = std::path::absolute(objects)?.components().collect();
+            Ok(path.to_string_lossy().into_owned())
+        }
+    }
+}
+
+fn memory_store(options: &Options) -> memory::MemoryStore {
+    let cache_size = options.cache_size.unwrap_or(DEFAULT_CACHE_SIZE);
+    memory::MemoryStore::new(options.clock.clone(), cache_size)
+}
+
+fn memory_ports(options: &Options) -> Ports {
+    let store = Arc::new(memory_store(options));
+    let broker = Arc::new(memory::MemoryBroker::new(options.clock.clone()));
+    Ports { cache: store.clone(), store, broker, default_files: None, folder: None }
+}
+
+fn folder_ports(folder: &Path, options: &Options) -> Result<Ports> {
+    let folder = std::path::absolute(folder)
+        .map_err(|cause| Error::invalid(cause).at("the store's folder"))?;
+    let uses_own_cache = matches!(options.cache.as_deref(), None | Some("store"));
+    let cache_size = sqlite::CacheSize {
+        given: options.cache_size.filter(|_| uses_own_cache),
+        default: DEFAULT_CACHE_SIZE,
+    };
+    let sqlite = Arc::new(sqlite::Sqlite::open(&folder, options.clock.clone(), cache_size)?);
+    Ok(Ports {
+        store: sqlite.clone(),
+        cache: sqlite.clone(),
+        broker: sqlite,
+        default_files: folder.join("objects").to_str().map(files_place).transpose()?,
+        folder: Some(folder),
+    })
+}
+
+#[cfg(feature = "remote")]
+fn connect(url: &str, options: &Options) -> Result<Sundry> {
+    let client = crate::remote::Client::new(url, options.token.as_deref())?;
+    Ok(Sundry { target: crate::handle::Target::Server(client) })
+}
+
+#[cfg(not(feature = "remote"))]
+fn connect(_: &str, _: &Options) -> Result<Sundry> {
+    Err(Error::invalid("opening a server needs the `remote` feature of the sundry crate"))
+}

@@ -1,0 +1,85 @@
+//! An operation is a request type with its reply type. Every door translates to these.
+
+mod any;
+mod blob;
+mod fields;
+mod page;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+pub use any::{AnyOperation, run_batch};
+pub use blob::Blob;
+pub use fields::Fields;
+pub use page::Page;
+pub(crate) use page::{default_limit, paged};
+
+use crate::error::Result;
+use crate::node::Node;
+
+/// What running an operation does, and so whether it can be sent again.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Effect {
+    /// It changes nothing.
+    Read,
+    /// Running it twice is as good as running it once.
+    Repeatable,
+    /// Running it twice does it twice, or answers wrongly.
+    Once,
+}
+
+/// One thing that Sundry can do. Run it with [`Sundry::call`](crate::Sundry::call).
+pub trait Operation: Serialize + DeserializeOwned + JsonSchema + Send + Sync + 'static {
+    /// What it answers.
+    type Reply: Serialize + DeserializeOwned + JsonSchema + Send + 'static;
+
+    /// Its name in `POST /v1/ops`, such as `lock.acquire`.
+    const NAME: &'static str;
+    /// Its block, spelled as in the routes, such as `locks`.
+    const BLOCK: &'static str;
+    /// What running it does.
+    const EFFECT: Effect;
+
+    /// The pool, queue, key, table or stream that it acts on. A listing has none.
+    fn subject(&self) -> Option<&str>;
+
+    /// Whether this request may be sent again when its reply was lost.
+    fn is_repeatable(&self) -> bool {
+        Self::EFFECT != Effect::Once
+    }
+
+    #[doc(hidden)]
+    fn run(self, node: &Node) -> impl Future<Output = Result<Self::Reply>> + Send;
+}
+
+/// Something to do once for each type of operation, such as describing it.
+pub trait Visitor {
+    /// Called for the operation `O`.
+    fn visit<O: Operation>(&mut self);
+}
+
+/// Lists a block's operations, for the table of all of them.
+macro_rules! operations {
+    ($($operation:ty),* $(,)?) => {
+        pub(crate) fn each_operation(_visitor: &mut impl $crate::operation::Visitor) {
+            $(_visitor.visit::<$operation>();)*
+        }
+    };
+}
+pub(crate) use operations;
+
+/// The head of an [`Operation`] impl: `describe!("lock.renew" in "locks", Repeatable, name)`,
+/// where `name` is the field that holds the subject, if there is one.
+macro_rules! describe {
+    ($name:literal in $block:literal, $effect:ident $(, $subject:ident)?) => {
+        const NAME: &'static str = $name;
+        const BLOCK: &'static str = $block;
+        const EFFECT: $crate::operation::Effect = $crate::operation::Effect::$effect;
+
+        fn subject(&self) -> Option<&str> {
+            None$(.or(Some(self.$subject.as_str())))?
+        }
+    };
+}
+pub(crate) use describe;

@@ -1,0 +1,149 @@
+//! The client for a Sundry server. Every operation goes through `POST /v1/ops`.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use reqwest::{Method, RequestBuilder, Url};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::bounds::{MAX_REQUEST_BYTES, check_bytes};
+use crate::error::{Error, ErrorKind, Result};
+use crate::operation::Operation;
+
+const RETRY_PAUSES: [Duration; 2] = [Duration::from_millis(50), Duration::from_millis(400)];
+
+#[derive(Clone)]
+pub(crate) struct Client {
+    http: reqwest::Client,
+    /// With no `/` at its end.
+    base: Arc<str>,
+    token: Option<Arc<str>>,
+    namespace: Arc<str>,
+}
+
+#[derive(Serialize)]
+struct Named<'a, O> {
+    op: &'static str,
+    #[serde(flatten)]
+    fields: &'a O,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Outcome<R> {
+    Ok(R),
+    Error(Error),
+}
+
+impl Client {
+    pub fn new(url: &str, token: Option<&str>) -> Result<Self> {
+        let url = Url::parse(url).map_err(|cause| Error::invalid(cause).at("the server's URL"))?;
+        if !url.username().is_empty() || url.password().is_some() || url.query().is_some() {
+            return Err(Error::invalid(
+                "a server's URL has no user, password or query; give the token in SUNDRY_TOKEN",
+            ));
+        }
+        let mut builder = reqwest::Client::builder()
+            .connect_timeout(Duration::from_secs(5))
+            // Longer than any wait, and than Lambda's longest run.
+            .read_timeout(Duration::from_secs(20 * 60))
+            // Shorter than the server's, so that it never closes a connection as we reuse it.
+            .pool_idle_timeout(Duration::from_secs(20))
+            .redirect(reqwest::redirect::Policy::none());
+        if url.scheme() == "http" {
+            // Loading the system's certificates takes longer than a whole command.
+            builder = builder.tls_certs_only([]);
+        }
+        Ok(Self {
+            http: builder.build().map_err(Error::internal)?,
+            base: url.as_str().trim_end_matches('/').into(),
+            token: token.map(Into::into),
+            namespace: "".into(),
+        })
+    }
+
+    pub fn in_namespace(&self, namespace: &str) -> Self {
+        Self { namespace: namespace.into(), ..self.clone() }
+    }
+
+    pub fn namespace(&self) -> &str {
+        &self.namespace
+    }
+
+    pub async fn call<O: Operation>(&self, operation: &O) -> Result<O::Reply> {
+        let batch = [Named { op: O::NAME, fields: operation }];
+        let body = Bytes::from(serde_json::to_vec(&batch).map_err(Error::invalid)?);
+        check_bytes("request", body.len(), MAX_REQUEST_BYTES)?;
+        let mut pauses = RETRY_PAUSES.into_iter();
+        let mut doubt = None;
+        loop {
+            let request = self.request(Method::POST, "/v1/ops").body(body.clone());
+            let error = match self.send::<[Outcome<O::Reply>; 1]>(request).await {
+                Ok([Outcome::Ok(reply)]) => return Ok(reply),
+                Ok([Outcome::Error(error)]) | Err(error) => error,
+            };
+            let may_retry = match error.kind() {
+                ErrorKind::Unavailable => true,
+                ErrorKind::OutcomeUnknown => {
+                    doubt = Some(error.clone());
+                    operation.is_repeatable()
+                }
+                _ => return Err(error),
+            };
+            match pauses.next() {
+                Some(pause) if may_retry => tokio::time::sleep(pause).await,
+                // "Unavailable" promises that nothing changed, which an earlier try may belie.
+                _ => return Err(doubt.unwrap_or(error)),
+            }
+        }
+    }
+
+    /// A request for `path`, with the token and the namespace.
+    pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
+        let mut request = self.http.request(method, format!("{}{path}", self.base));
+        if let Some(token) = &self.token {
+            request = request.bearer_auth(token);
+        }
+        if !self.namespace.is_empty() {
+            request = request.header("Sundry-Namespace", &*self.namespace);
+        }
+        request
+    }
+
+    /// Sends a request once, and reads its JSON reply or Sundry's error.
+    pub async fn send<R: DeserializeOwned>(&self, request: RequestBuilder) -> Result<R> {
+        let response = request.send().await.map_err(|error| self.failure(error))?;
+        let status = response.status();
+        let body = response.bytes().await.map_err(|error| self.failure(error))?;
+        let foreign = |_| {
+            let kind = match status.as_u16() {
+                429 => ErrorKind::Unavailable,
+                500.. => ErrorKind::OutcomeUnknown,
+                _ => ErrorKind::Internal,
+            };
+            Error::new(kind, format!("{} answered {status}, and not as Sundry does", self.base))
+        };
+        if status.is_success() {
+            return serde_json::from_slice(&body).map_err(foreign);
+        }
+        Err(serde_json::from_slice(&body).unwrap_or_else(foreign))
+    }
+
+    fn failure(&self, error: reqwest::Error) -> Error {
+        let mut cause: &dyn std::error::Error = &error;
+        while let Some(deeper) = cause.source() {
+            cause = deeper;
+        }
+        if error.is_builder() {
+            Error::invalid(format!("cannot make the request: {cause}"))
+        } else if error.is_connect() {
+            Error::unavailable(format!("cannot reach {}: {cause}", self.base))
+        } else {
+            let message =
+                format!("no reply from {}, which may have done the work: {cause}", self.base);
+            Error::new(ErrorKind::OutcomeUnknown, message)
+        }
+    }
+}

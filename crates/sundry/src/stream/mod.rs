@@ -1,0 +1,3 @@
+//! Streams: events, archived once.
+
+crate::operation::operations!();

@@ -1,0 +1,3 @@
+//! Tables: lookup by key in a CSV file.
+
+crate::operation::operations!();

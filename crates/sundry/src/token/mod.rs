@@ -1,0 +1,3 @@
+//! Scoped tokens.
+
+crate::operation::operations!();

@@ -1,0 +1,1 @@
+//! Backups, and moving data between stores.

@@ -1,0 +1,39 @@
+//! What a long-running process does for the store beside its requests.
+
+use crate::error::Result;
+use crate::handle::Sundry;
+use crate::port::{Kind, Space};
+
+impl Sundry {
+    /// Deletes expired records, and gives their space back. Nothing depends on it: expired
+    /// records read as absent, and writes do a share of it. A server calls it every minute.
+    pub async fn sweep(&self) -> Result<()> {
+        let ports = self.node("housekeeping")?.ports();
+        ports.broker.sweep().await?;
+        ports.store.sweep().await?;
+        if !std::sync::Arc::ptr_eq(&ports.store, &ports.cache) {
+            ports.cache.sweep().await?;
+        }
+        Ok(())
+    }
+
+    /// Fails unless the store can be read and takes a write.
+    pub async fn check_health(&self) -> Result<()> {
+        let node = self.node("a health check")?;
+        // Deleting what is not there goes through the writer, and syncs nothing.
+        node.delete(Space::new("health", Kind::State).key("", "probe")).await.map(drop)
+    }
+
+    /// Ends every wait on this store in this process, with an error that says so. Other
+    /// operations go on working.
+    pub fn stop_waits(&self) {
+        if let Ok(node) = self.node("stopping waits") {
+            node.closing().cancel();
+        }
+    }
+
+    /// Where the store keeps its files, if it has such a place.
+    pub async fn objects(&self) -> Result<Option<String>> {
+        self.node("finding the files")?.files_place().await
+    }
+}
