@@ -10,6 +10,11 @@ use crate::operation::{AnyOperation, Fields, Operation, Visitor};
 
 /// Shows `visitor` every operation.
 pub fn each_operation(visitor: &mut impl Visitor) {
+    crate::names::each_operation(visitor);
+    crate::queue::each_operation(visitor);
+    crate::lock::each_operation(visitor);
+    crate::cache::each_operation(visitor);
+    crate::limit::each_operation(visitor);
     crate::table::each_operation(visitor);
     crate::stream::each_operation(visitor);
     crate::token::each_operation(visitor);

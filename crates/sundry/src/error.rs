@@ -49,6 +49,14 @@ pub enum ErrorKind {
 }
 
 impl ErrorKind {
+    /// Turns an error of this kind into `None`, where it is an answer and not a failure.
+    pub fn as_none<T>(self, result: Result<T>) -> Result<Option<T>> {
+        match result {
+            Err(error) if error.kind == self => Ok(None),
+            other => other.map(Some),
+        }
+    }
+
     /// The HTTP status that goes with this kind.
     pub fn status(self) -> u16 {
         match self {

@@ -2,7 +2,9 @@
 
 use std::fmt;
 
-use crate::bounds::check_name;
+use futures_util::future::try_join_all;
+
+use crate::bounds::{check_items, check_name};
 use crate::error::{Error, Result};
 use crate::node::Node;
 use crate::operation::Operation;
@@ -29,6 +31,18 @@ impl Sundry {
             // Boxed, so that direct calls do not carry an HTTP client's state.
             #[cfg(feature = "remote")]
             Target::Server(client) => Box::pin(client.call(&operation)).await,
+        }
+    }
+
+    /// Runs operations that change nothing, in one round trip.
+    pub(crate) async fn read_all<O: Operation>(&self, reads: Vec<O>) -> Result<Vec<O::Reply>> {
+        check_items("keys", reads.len())?;
+        match &self.target {
+            Target::Direct(node) => {
+                try_join_all(reads.into_iter().map(|read| read.run(node))).await
+            }
+            #[cfg(feature = "remote")]
+            Target::Server(client) => client.call_all(&reads).await,
         }
     }
 

@@ -1,18 +1,25 @@
 //! Sundry.
+#![allow(dead_code, unused_imports, clippy::misnamed_getters)]
 
 pub mod audit;
 mod backend;
 pub mod bounds;
+pub mod cache;
+mod cancel;
 mod catalog;
 mod delimited;
 mod error;
 mod handle;
+pub mod limit;
 mod line;
+pub mod lock;
+pub mod names;
 mod node;
 mod open;
 pub mod operation;
 mod place;
 mod port;
+pub mod queue;
 #[cfg(feature = "remote")]
 mod remote;
 pub mod stream;

@@ -8,9 +8,11 @@ use hashbrown::HashMap;
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep_until};
 
+use crate::bounds::MAX_WAIT;
 use crate::error::{Error, Result};
 use crate::node::Node;
 use crate::port::Listener;
+use crate::time::Span;
 
 const MAX_WAITERS: usize = 100_000;
 
@@ -59,6 +61,22 @@ impl Drop for Place<'_> {
                 lines.by_name.remove(self.name);
             }
         }
+    }
+}
+
+/// Waits for any length of time, in requests that each wait no longer than one may.
+pub(crate) async fn in_steps<T, F: Future<Output = T>>(
+    wait: Duration,
+    request: impl Fn(Span) -> F,
+    is_unanswered: impl Fn(&T) -> bool,
+) -> T {
+    let (started, mut left) = (Instant::now(), wait);
+    loop {
+        let outcome = request(Span(left.min(MAX_WAIT))).await;
+        if left <= MAX_WAIT || !is_unanswered(&outcome) {
+            return outcome;
+        }
+        left = wait.saturating_sub(started.elapsed());
     }
 }
 

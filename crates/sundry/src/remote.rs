@@ -37,6 +37,15 @@ enum Outcome<R> {
     Error(Error),
 }
 
+impl<R> Outcome<R> {
+    fn into_result(self) -> Result<R> {
+        match self {
+            Self::Ok(reply) => Ok(reply),
+            Self::Error(error) => Err(error),
+        }
+    }
+}
+
 impl Client {
     pub fn new(url: &str, token: Option<&str>) -> Result<Self> {
         let url = Url::parse(url).map_err(|cause| Error::invalid(cause).at("the server's URL"))?;
@@ -73,22 +82,31 @@ impl Client {
     }
 
     pub async fn call<O: Operation>(&self, operation: &O) -> Result<O::Reply> {
-        let batch = [Named { op: O::NAME, fields: operation }];
+        let reply = self.call_all(std::slice::from_ref(operation)).await?.pop();
+        reply.ok_or_else(|| Error::internal("the server's reply is empty"))
+    }
+
+    /// Runs one operation, or several that change nothing, and fails if any does.
+    pub async fn call_all<O: Operation>(&self, operations: &[O]) -> Result<Vec<O::Reply>> {
+        let batch: Vec<_> = operations.iter().map(|fields| Named { op: O::NAME, fields }).collect();
         let body = Bytes::from(serde_json::to_vec(&batch).map_err(Error::invalid)?);
         check_bytes("request", body.len(), MAX_REQUEST_BYTES)?;
         let mut pauses = RETRY_PAUSES.into_iter();
         let mut doubt = None;
         loop {
             let request = self.request(Method::POST, "/v1/ops").body(body.clone());
-            let error = match self.send::<[Outcome<O::Reply>; 1]>(request).await {
-                Ok([Outcome::Ok(reply)]) => return Ok(reply),
-                Ok([Outcome::Error(error)]) | Err(error) => error,
+            let outcomes = self.send::<Vec<Outcome<O::Reply>>>(request).await;
+            let error = match outcomes
+                .and_then(|all| all.into_iter().map(Outcome::into_result).collect())
+            {
+                Ok(replies) => return Ok(replies),
+                Err(error) => error,
             };
             let may_retry = match error.kind() {
                 ErrorKind::Unavailable => true,
                 ErrorKind::OutcomeUnknown => {
                     doubt = Some(error.clone());
-                    operation.is_repeatable()
+                    operations.iter().all(O::is_repeatable)
                 }
                 _ => return Err(error),
             };

@@ -225,6 +225,11 @@ impl Clock {
         Self { manual: Some(Arc::new(watch::Sender::new(start))) }
     }
 
+    /// Whether this is a [manual](Self::manual) clock.
+    pub fn is_manual(&self) -> bool {
+        self.manual.is_some()
+    }
+
     /// The time by this clock.
     pub fn now(&self) -> Timestamp {
         match &self.manual {

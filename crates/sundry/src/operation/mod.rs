@@ -72,13 +72,13 @@ pub(crate) use operations;
 /// The head of an [`Operation`] impl: `describe!("lock.renew" in "locks", Repeatable, name)`,
 /// where `name` is the field that holds the subject, if there is one.
 macro_rules! describe {
-    ($name:literal in $block:literal, $effect:ident $(, $subject:ident)?) => {
+    ($name:literal in $block:literal, $effect:ident $(, $($subject:tt)+)?) => {
         const NAME: &'static str = $name;
         const BLOCK: &'static str = $block;
         const EFFECT: $crate::operation::Effect = $crate::operation::Effect::$effect;
 
         fn subject(&self) -> Option<&str> {
-            None$(.or(Some(self.$subject.as_str())))?
+            None$(.or(Some(self.$($subject)+.as_str())))?
         }
     };
 }

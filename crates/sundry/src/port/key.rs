@@ -47,6 +47,10 @@ pub(crate) struct Key {
 }
 
 impl Key {
+    pub fn space(&self) -> &str {
+        self.text.split('/').nth(1).unwrap_or_default()
+    }
+
     /// The part after the namespace and the space.
     pub fn name(&self) -> &str {
         self.text.splitn(3, '/').nth(2).unwrap_or_default()

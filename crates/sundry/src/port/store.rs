@@ -1,6 +1,7 @@
 //! The port for atomic records.
 
 use std::any::Any;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::Bytes;
@@ -25,6 +26,10 @@ impl Record {
         Self { value: value.into(), expires, listed: true }
     }
 
+    pub fn unlisted(self) -> Self {
+        Self { listed: false, ..self }
+    }
+
     pub fn is_live(&self, now: Timestamp) -> bool {
         self.expires.is_none_or(|expires| now < expires)
     }
@@ -45,6 +50,14 @@ pub(crate) struct Moment {
     /// No record that housekeeping has deleted expired later than this. It is ahead of `now`
     /// only when the clock has stepped back. A back end that keeps no such mark gives zero.
     pub high_water: Timestamp,
+    /// How far `now` may be ahead of another node's. It is zero where they share a clock.
+    pub skew: Duration,
+}
+
+impl Moment {
+    pub fn at(now: Timestamp) -> Self {
+        Self { now, high_water: Timestamp::default(), skew: Duration::ZERO }
+    }
 }
 
 /// What a rule tells its caller. Only the caller knows the type.

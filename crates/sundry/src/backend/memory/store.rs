@@ -101,7 +101,7 @@ impl Store for MemoryStore {
         if tables.is_sweep_due(now) {
             tables.sweep(now);
         }
-        let moment = Moment { now, high_water: tables.high_water };
+        let moment = Moment { high_water: tables.high_water, ..Moment::at(now) };
         let run = |old: Option<&Record>| rule(old.filter(|record| record.is_live(now)), moment);
         let (change, answer) = match key.kind {
             Kind::Cached => run(self.cached.peek(&key.text).as_ref()),

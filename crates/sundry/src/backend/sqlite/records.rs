@@ -64,7 +64,7 @@ pub(super) fn apply<T>(
     for same_key in updates.chunk_by(|a, b| a.0.text == b.0.text) {
         let key = &same_key[0].0.text;
         let (id, stored) = select(sql, key)?.unzip();
-        let moment = Moment { now: transaction.clock.now(), high_water };
+        let moment = Moment { high_water, ..Moment::at(transaction.clock.now()) };
         let rules = same_key.iter().map(|(_, rule, _)| rule);
         match fold(stored, moment, rules, |answer| answers.push(answer)) {
             Change::Keep => continue,

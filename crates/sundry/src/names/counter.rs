@@ -1,0 +1,92 @@
+//! A pool's one changing record, and the rules that move it.
+
+use serde::{Deserialize, Serialize};
+
+use super::spelling::{Barred, Spelling};
+use crate::error::{Error, ErrorKind, Result};
+use crate::port::Record;
+
+/// The positions that one request may pass over in search of names.
+pub(super) const MAX_SKIPS: u64 = 2_000_000;
+
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+pub(super) struct Counter {
+    /// The next free position. It is stored apart, where `Store::add` can reach it.
+    #[serde(skip)]
+    pub position: u64,
+    /// How many of the positions so far had no name.
+    pub skipped: u64,
+    /// Rises with each exclusion, so that a taker knows when to read them again.
+    pub exclusions: u64,
+    /// Where the counter stood in a copy that was restored. Later names may be in use, so the
+    /// pool hands out none until it is told how many to skip.
+    pub restored_at: Option<u64>,
+}
+
+impl Counter {
+    pub fn read(record: Option<&Record>) -> Result<Self> {
+        record.map_or(Ok(Self::default()), |record| Self::from_value(&record.value))
+    }
+
+    pub fn from_value(value: &[u8]) -> Result<Self> {
+        let damaged = || Error::internal("a pool's counter is damaged");
+        let (position, rest) = value.split_first_chunk().ok_or_else(damaged)?;
+        let counter = postcard::from_bytes(rest).map_err(|_| damaged())?;
+        Ok(Self { position: u64::from_be_bytes(*position), ..counter })
+    }
+
+    pub fn record(&self) -> Result<Record> {
+        let value = postcard::to_extend(self, self.position.to_be_bytes().to_vec());
+        Ok(Record::new(value.map_err(Error::internal)?, None))
+    }
+
+    /// The position below which names have been reserved.
+    pub fn reserved(&self) -> u64 {
+        self.restored_at.unwrap_or(self.position)
+    }
+
+    pub fn check_not_paused(&self) -> Result<()> {
+        if self.restored_at.is_none() {
+            return Ok(());
+        }
+        Err(Error::new(
+            ErrorKind::Conflict,
+            "the pool comes from a copy, and names taken since then would repeat; say how many \
+             to pass over with `sundry pool skip POOL N` (0 after a clean move)",
+        ))
+    }
+
+    /// Reserves the next `count` names, or none.
+    pub fn take(
+        &mut self,
+        pool: &Spelling,
+        barred: &Barred,
+        count: usize,
+    ) -> Result<Vec<(u64, String)>> {
+        self.check_not_paused()?;
+        let walk =
+            pool.walk(self.position..self.position + count as u64 + MAX_SKIPS, count, barred);
+        let found = walk.names.len();
+        if found == count {
+            self.skipped += walk.end - self.position - count as u64;
+            self.position = walk.end;
+            return Ok(walk.names);
+        }
+        let rest = format!("that fit in {} characters and are not excluded", pool.style.max_length);
+        let message = match (walk.is_exhausted, found) {
+            (true, 0) => format!("there are no names left {rest}"),
+            (true, _) => format!("there are only {found} names left {rest}"),
+            (false, _) => format!("the next {MAX_SKIPS} candidates hold only {found} names {rest}"),
+        };
+        Err(Error::new(ErrorKind::PoolExhausted, message))
+    }
+
+    /// The counter after a restored copy of it has met the one that is there.
+    pub fn restored(self, existing: Option<Self>) -> Self {
+        let existing = existing.unwrap_or_default();
+        let furthest = if existing.reserved() > self.reserved() { existing } else { self };
+        let position = furthest.reserved();
+        let exclusions = self.exclusions + existing.exclusions;
+        Self { position, exclusions, restored_at: Some(position), ..furthest }
+    }
+}
