@@ -1,0 +1,263 @@
+//! Locks.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use sundry::lock::{Acquire, ListLocks, Lock, Renew};
+use sundry::{ErrorKind, Span, Sundry};
+
+use super::suite;
+use crate::fixture::{BRIEF, Fixture, LONG, PATIENCE, assert_fails, odd_keys};
+
+suite!(
+    a_lock_has_one_holder_until_it_is_released,
+    a_wrong_lease_changes_nothing,
+    bad_input_is_refused_and_takes_nothing,
+    of_many_callers_one_gets_the_lock,
+    waiters_take_turns_under_rising_fences,
+    a_lease_that_ran_out_cannot_touch_the_next_holder,
+    a_wait_ends_with_a_refusal_and_leaves_nothing_behind,
+    a_request_sent_again_learns_that_it_holds_the_lock,
+    a_guard_releases_when_it_is_dropped,
+    held_locks_are_listed_in_pages,
+    each_key_and_namespace_has_a_lock_of_its_own,
+    a_lease_ends_on_time_and_a_renewal_counts_from_now needs [ManualClock],
+    a_lease_counts_from_its_grant needs [ManualClock],
+    the_fence_rises_across_expiry_housekeeping_and_restart needs [ManualClock],
+    the_fence_rises_when_the_clock_steps_back needs [ManualClock, HighWaterMark],
+    a_guard_tells_of_a_lost_lease needs [ManualClock],
+);
+
+const DAY: Duration = Duration::from_secs(86_400);
+
+fn lock(sundry: &Sundry) -> Lock {
+    sundry.lock("deploy").ttl(LONG)
+}
+
+pub async fn a_lock_has_one_holder_until_it_is_released(store: &Fixture) {
+    let (ours, theirs) = (lock(&store.sundry).owner("web-1"), lock(&store.second().await));
+    assert_eq!(theirs.show().await.unwrap(), None);
+
+    let grant = ours.acquire().await.unwrap();
+    assert!(grant.fence < 1 << 53);
+    assert_fails(theirs.acquire().await, ErrorKind::LockHeld, "web-1");
+    let shown = theirs.show().await.unwrap().unwrap();
+    assert_eq!((shown.owner.as_deref(), shown.fence), (Some("web-1"), grant.fence));
+    assert_eq!(shown.expires_at, grant.expires_at);
+    assert!(!serde_json::to_string(&shown).unwrap().contains(&grant.lease));
+
+    let renewed = ours.clone().ttl(LONG * 2).renew(&grant.lease).await.unwrap();
+    assert!(renewed.fence == grant.fence && renewed.expires_at > grant.expires_at);
+
+    ours.release(&grant.lease).await.unwrap();
+    assert_eq!(theirs.show().await.unwrap(), None);
+    assert!(theirs.acquire().await.unwrap().fence > grant.fence);
+}
+
+pub async fn a_wrong_lease_changes_nothing(store: &Fixture) {
+    let lock = lock(&store.sundry);
+    assert_fails(lock.release("never granted").await, ErrorKind::LeaseLost, "deploy");
+    let grant = lock.acquire().await.unwrap();
+    for wrong in ["", "wrong", &grant.lease[1..]] {
+        assert_fails(lock.renew(wrong).await, ErrorKind::LeaseLost, "deploy");
+        assert_fails(lock.release(wrong).await, ErrorKind::LeaseLost, "deploy");
+    }
+    assert_eq!(lock.show().await.unwrap().unwrap().expires_at, grant.expires_at);
+
+    lock.release(&grant.lease).await.unwrap();
+    assert_fails(lock.release(&grant.lease).await, ErrorKind::LeaseLost, "deploy");
+    assert_fails(lock.renew(&grant.lease).await, ErrorKind::LeaseLost, "deploy");
+    assert_eq!(lock.show().await.unwrap(), None);
+}
+
+fn request(lease: Option<&str>) -> Acquire {
+    let (name, lease) = ("deploy".into(), lease.map(String::from));
+    Acquire { name, ttl: LONG.into(), wait: Span::default(), owner: None, lease }
+}
+
+pub async fn bad_input_is_refused_and_takes_nothing(store: &Fixture) {
+    for (bad, words) in [
+        (Acquire { name: String::new(), ..request(None) }, "empty"),
+        (Acquire { name: "x".repeat(513), ..request(None) }, "512"),
+        (Acquire { ttl: Span::default(), ..request(None) }, "ttl"),
+        (Acquire { wait: Span::secs(301), ..request(None) }, "wait"),
+        (Acquire { owner: Some("x".repeat(513)), ..request(None) }, "owner"),
+        (request(Some("guessable")), "16 to 64"),
+    ] {
+        assert_fails(store.sundry.call(bad).await, ErrorKind::Invalid, words);
+    }
+    assert_eq!(lock(&store.sundry).show().await.unwrap(), None);
+}
+
+pub async fn of_many_callers_one_gets_the_lock(store: &Fixture) {
+    let outcomes = store.race(30, |sundry, _| async move { lock(&sundry).acquire().await }).await;
+    let refusals: Vec<_> = outcomes.into_iter().filter_map(Result::err).collect();
+    assert_eq!(refusals.len(), 29);
+    assert!(refusals.iter().all(|error| error.kind() == ErrorKind::LockHeld), "{refusals:?}");
+}
+
+pub async fn waiters_take_turns_under_rising_fences(store: &Fixture) {
+    let log = Arc::new(Mutex::new(Vec::new()));
+    let take_turns = |sundry: Sundry, _| {
+        let (log, lock) = (log.clone(), lock(&sundry).wait(PATIENCE));
+        async move {
+            for _ in 0..3 {
+                let grant = lock.acquire().await.unwrap();
+                log.lock().push(grant.fence);
+                tokio::task::yield_now().await;
+                assert_eq!(log.lock().last(), Some(&grant.fence), "two hold the lock");
+                lock.release(&grant.lease).await.unwrap();
+            }
+        }
+    };
+    store.race(8, take_turns).await;
+    let fences = log.lock();
+    assert!(fences.len() == 24 && fences.is_sorted_by(|earlier, later| earlier < later));
+}
+
+pub async fn a_lease_that_ran_out_cannot_touch_the_next_holder(store: &Fixture) {
+    let (a, b) = (lock(&store.sundry).ttl(BRIEF), lock(&store.second().await).wait(PATIENCE));
+    let first = a.acquire().await.unwrap();
+    store.pass(BRIEF).await;
+    assert_eq!(a.show().await.unwrap(), None);
+    assert_fails(a.renew(&first.lease).await, ErrorKind::LeaseLost, "deploy");
+
+    // Where nodes have clocks of their own, the lock is free a little later.
+    if store.clock.is_manual() {
+        store.pass(PATIENCE).await;
+    }
+    let second = b.acquire().await.unwrap();
+    assert!(second.fence > first.fence);
+    let c = lock(&store.sundry).wait(PATIENCE);
+    let waiting = tokio::spawn(async move { c.acquire().await });
+    assert_fails(a.release(&first.lease).await, ErrorKind::LeaseLost, "deploy");
+    assert_fails(a.renew(&first.lease).await, ErrorKind::LeaseLost, "deploy");
+    assert_eq!(b.show().await.unwrap().unwrap().fence, second.fence);
+    assert!(!waiting.is_finished());
+
+    b.release(&second.lease).await.unwrap();
+    assert!(waiting.await.unwrap().unwrap().fence > second.fence);
+}
+
+pub async fn a_wait_ends_with_a_refusal_and_leaves_nothing_behind(store: &Fixture) {
+    let lock = lock(&store.sundry);
+    let grant = lock.acquire().await.unwrap();
+    let waiter = lock.clone().wait(Duration::from_millis(50));
+    assert_fails(waiter.acquire().await, ErrorKind::LockHeld, "held until");
+    lock.release(&grant.lease).await.unwrap();
+    lock.acquire().await.unwrap();
+}
+
+pub async fn a_request_sent_again_learns_that_it_holds_the_lock(store: &Fixture) {
+    let request = request(Some("a secret of the caller's"));
+    let first = store.sundry.call(request.clone()).await.unwrap();
+    let again = store.second().await.call(request).await.unwrap();
+    assert_eq!((again.lease, again.fence), (first.lease, first.fence));
+}
+
+pub async fn a_guard_releases_when_it_is_dropped(store: &Fixture) {
+    let lock = lock(&store.sundry).wait(PATIENCE);
+    let guard = lock.hold().await.unwrap();
+    let fence = guard.fence();
+    assert_eq!(lock.show().await.unwrap().unwrap().fence, fence);
+    assert!(!guard.is_lost());
+    drop(guard);
+
+    let next = lock.hold().await.unwrap();
+    assert!(next.fence() > fence);
+    next.release().await.unwrap();
+    assert_eq!(lock.show().await.unwrap(), None);
+}
+
+async fn listed(sundry: &Sundry, limit: usize) -> Vec<String> {
+    let (mut names, mut after) = (Vec::new(), None);
+    loop {
+        let page = sundry.call(ListLocks { after, limit }).await.unwrap();
+        assert!(page.items.len() <= limit);
+        names.extend(page.items.into_iter().map(|lock| lock.name));
+        match page.next {
+            None => return names,
+            next => after = next,
+        }
+    }
+}
+
+pub async fn held_locks_are_listed_in_pages(store: &Fixture) {
+    let sundry = &store.sundry;
+    for name in ["e", "a", "c", "d", "b"] {
+        sundry.lock(name).ttl(LONG).acquire().await.unwrap();
+    }
+    sundry.lock("b-released").hold().await.unwrap().release().await.unwrap();
+    sundry.lock("c-expired").ttl(BRIEF).acquire().await.unwrap();
+    store.pass(BRIEF).await;
+    for limit in [1, 2, 100] {
+        assert_eq!(listed(sundry, limit).await, ["a", "b", "c", "d", "e"]);
+    }
+    let no_room = ListLocks { after: None, limit: 0 };
+    assert_fails(sundry.call(no_room).await, ErrorKind::Invalid, "limit");
+}
+
+pub async fn each_key_and_namespace_has_a_lock_of_its_own(store: &Fixture) {
+    let mut names = odd_keys();
+    for name in &names {
+        store.sundry.lock(name).ttl(LONG).acquire().await.unwrap();
+    }
+    names.sort();
+    assert_eq!(listed(&store.sundry, 3).await, names);
+    assert_eq!(listed(&store.neighbour(), 3).await, [""; 0]);
+    store.neighbour().lock("a").acquire().await.unwrap();
+}
+
+pub async fn a_lease_ends_on_time_and_a_renewal_counts_from_now(store: &Fixture) {
+    let (lock, instant) = (lock(&store.sundry), Duration::from_millis(1));
+    let grant = lock.acquire().await.unwrap();
+    assert_eq!(grant.expires_at, store.clock.now() + LONG);
+    store.pass(LONG - instant).await;
+    let as_before = Renew { name: "deploy".into(), lease: grant.lease, ttl: None };
+    assert_eq!(store.sundry.call(as_before).await.unwrap().expires_at, store.clock.now() + LONG);
+    store.pass(LONG - instant).await;
+    assert_fails(lock.acquire().await, ErrorKind::LockHeld, "deploy");
+    store.pass(instant).await;
+    assert_eq!(lock.show().await.unwrap(), None);
+}
+
+pub async fn a_lease_counts_from_its_grant(store: &Fixture) {
+    lock(&store.sundry).acquire().await.unwrap();
+    let waiter = lock(&store.second().await).wait(PATIENCE);
+    let (grant, ()) = tokio::join!(waiter.acquire(), async {
+        tokio::time::sleep(Duration::from_millis(20)).await;
+        store.pass(LONG * 2).await;
+    });
+    assert_eq!(grant.unwrap().expires_at, store.clock.now() + LONG);
+}
+
+pub async fn the_fence_rises_across_expiry_housekeeping_and_restart(store: &Fixture) {
+    let first = lock(&store.sundry).acquire().await.unwrap();
+    let mut fences = vec![first.fence];
+    lock(&store.sundry).release(&first.lease).await.unwrap();
+    for pause in [Duration::ZERO, LONG * 2, DAY * 3] {
+        store.pass(pause).await;
+        store.direct.sweep().await.unwrap();
+        fences.push(lock(&store.second().await).acquire().await.unwrap().fence);
+    }
+    assert!(fences.is_sorted_by(|earlier, later| earlier < later), "{fences:?}");
+}
+
+pub async fn the_fence_rises_when_the_clock_steps_back(store: &Fixture) {
+    let (lock, start) = (lock(&store.sundry), store.clock.now());
+    store.pass(DAY * 365).await;
+    let ahead = lock.acquire().await.unwrap();
+    store.pass(DAY * 3).await;
+    store.direct.sweep().await.unwrap();
+    store.clock.set(start);
+    assert!(lock.acquire().await.unwrap().fence > ahead.fence);
+}
+
+pub async fn a_guard_tells_of_a_lost_lease(store: &Fixture) {
+    let guard = lock(&store.sundry).ttl(BRIEF * 3).hold().await.unwrap();
+    store.pass(LONG).await;
+    guard.lost().await;
+    assert!(guard.is_lost());
+    assert_fails(guard.release().await, ErrorKind::LeaseLost, "deploy");
+}
