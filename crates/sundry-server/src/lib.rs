@@ -1,1 +1,26 @@
-//! x
+//! Sundry's HTTP server. [`App`] answers requests, and [`serve`] puts it on a socket.
+//!
+//! ```no_run
+//! # #[tokio::main] async fn main() -> sundry::Result<()> {
+//! let sundry = sundry::Sundry::open("store").await?;
+//! let app = sundry_server::App::new(sundry, sundry_server::Config::default()).await?;
+//! let listener = tokio::net::TcpListener::bind("127.0.0.1:7700").await?;
+//! sundry_server::serve(listener, app, std::future::pending()).await
+//! # }
+//! ```
+
+#![allow(dead_code)]
+
+mod access;
+mod app;
+mod body;
+mod call;
+mod listen;
+mod local;
+mod reply;
+mod route;
+mod routes;
+mod upkeep;
+
+pub use app::{App, Config};
+pub use listen::serve;

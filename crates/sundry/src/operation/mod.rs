@@ -3,6 +3,7 @@
 mod any;
 mod blob;
 mod fields;
+mod list;
 mod page;
 
 use schemars::JsonSchema;
@@ -12,6 +13,7 @@ use serde::de::DeserializeOwned;
 pub use any::{AnyOperation, run_batch};
 pub use blob::Blob;
 pub use fields::Fields;
+pub use list::parse_list;
 pub use page::Page;
 pub(crate) use page::{default_limit, paged};
 

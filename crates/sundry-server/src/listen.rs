@@ -1,0 +1,143 @@
+//! Connections: accepting them, bounding them, and letting them finish.
+
+use std::convert::Infallible;
+use std::io::Write;
+use std::pin::pin;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use http_body_util::Full;
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::TokioIo;
+use rustix::process::{Resource, getrlimit};
+use sundry::{Error, Result};
+use tokio::io::AsyncWriteExt;
+use tokio::net::{TcpListener, TcpStream};
+use tokio::time::{Instant, interval_at, sleep, timeout};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use crate::app::App;
+
+const MAX_CONNECTIONS: u64 = 20_000;
+/// Bounds a request's head, and what a connection buffers.
+const MAX_BUFFER_BYTES: usize = 64 << 10;
+/// A connection with no request for this long, or at most twice it, is asked to close.
+const IDLE: Duration = Duration::from_secs(30);
+/// How long requests may take to finish in a shutdown.
+const GRACE: Duration = Duration::from_secs(20);
+/// How long a refused body is read and dropped. Closing on unread bytes resets the connection,
+/// and the client would lose the refusal.
+const LINGER: Duration = Duration::from_secs(2);
+
+/// Serves `app`, and does the store's upkeep, until `shutdown` returns. Then it ends all waits,
+/// and lets the other requests finish.
+pub async fn serve(
+    listener: TcpListener,
+    app: App,
+    shutdown: impl Future<Output = ()>,
+) -> Result<()> {
+    app.check_address(listener.local_addr()?)?;
+    // The store needs files too.
+    let open_files = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
+    let max_connections = MAX_CONNECTIONS.min(open_files - (open_files / 2).min(512)) as usize;
+    let (connections, closing) = (TaskTracker::new(), CancellationToken::new());
+    let upkeep = crate::upkeep::start(app.sundry());
+    let mut shutdown = pin!(shutdown);
+    loop {
+        let accepted = tokio::select! {
+            accepted = listener.accept() => accepted,
+            () = &mut shutdown => break,
+        };
+        match accepted {
+            Ok((socket, _)) if connections.len() >= max_connections => turn_away(socket),
+            Ok((socket, _)) => {
+                connections.spawn(converse(socket, app.clone(), closing.child_token()));
+            }
+            Err(error) => {
+                crate::reply::log(&Error::unavailable(format!(
+                    "cannot accept a connection: {error}"
+                )));
+                sleep(Duration::from_millis(20)).await;
+            }
+        }
+    }
+    drop((listener, upkeep));
+    app.sundry().stop_waits();
+    closing.cancel();
+    connections.close();
+    if timeout(GRACE, connections.wait()).await.is_err() {
+        tracing::warn!(connections = connections.len(), "stopping with requests unfinished");
+    }
+    Ok(())
+}
+
+impl App {
+    /// Refuses an address that would let strangers in.
+    pub fn check_address(&self, address: std::net::SocketAddr) -> Result<()> {
+        if self.0.access.is_local() && !address.ip().is_loopback() {
+            return Err(Error::invalid(format!(
+                "listening on {address} needs SUNDRY_TOKEN; without it, use 127.0.0.1"
+            )));
+        }
+        Ok(())
+    }
+}
+
+fn turn_away(socket: TcpStream) {
+    let body =
+        r#"{"type":"unavailable","message":"the server has as many connections as it can take"}"#;
+    let response = format!(
+        "HTTP/1.1 503 Service Unavailable\r\ncontent-type: application/json\r\n\
+         retry-after: 1\r\nconnection: close\r\ncontent-length: {}\r\n\r\n{body}",
+        body.len()
+    );
+    if let Ok(mut socket) = socket.into_std() {
+        _ = std::io::Read::read(&mut socket, &mut [0; 8192]);
+        _ = socket.write(response.as_bytes());
+    }
+}
+
+async fn converse(mut socket: TcpStream, app: App, closing: CancellationToken) {
+    _ = socket.set_nodelay(true);
+    // Counts the starts and the ends of requests. One timer a connection looks at it, which
+    // costs far less than a timer for each request.
+    let steps = AtomicU64::new(0);
+    let service = service_fn(|request| async {
+        steps.fetch_add(1, Ordering::Relaxed);
+        let response = app.handle(request).await;
+        steps.fetch_add(1, Ordering::Relaxed);
+        Ok::<_, Infallible>(response.map(Full::new))
+    });
+    {
+        let mut builder = http1::Builder::new();
+        builder.header_read_timeout(None).max_buf_size(MAX_BUFFER_BYTES);
+        let mut connection = pin!(builder.serve_connection(TokioIo::new(&mut socket), service));
+        let mut cancelled = pin!(closing.cancelled());
+        let mut ticks = interval_at(Instant::now() + IDLE, IDLE);
+        let (mut seen, mut idle_ticks, mut is_closing) = (0, 0, false);
+        loop {
+            tokio::select! {
+                biased;
+                _ = &mut connection => break,
+                () = &mut cancelled, if !is_closing => is_closing = true,
+                _ = ticks.tick() => {
+                    let steps = steps.load(Ordering::Relaxed);
+                    idle_ticks = if steps == seen && steps.is_multiple_of(2) { idle_ticks + 1 } else { 0 };
+                    seen = steps;
+                    is_closing |= idle_ticks > 0;
+                }
+            }
+            if idle_ticks > 2 {
+                return;
+            }
+            if is_closing {
+                connection.as_mut().graceful_shutdown();
+            }
+        }
+    }
+    if !closing.is_cancelled() && socket.shutdown().await.is_ok() {
+        _ = timeout(LINGER, tokio::io::copy(&mut socket, &mut tokio::io::sink())).await;
+    }
+}

@@ -1,0 +1,105 @@
+//! The routes of the cache. Values travel as raw bytes, and conditions as HTTP's own.
+
+use http::header::{CONTENT_SECURITY_POLICY, ETAG, IF_MATCH, IF_NONE_MATCH};
+use http::{HeaderValue, Method, StatusCode};
+use sundry::cache::{
+    Append, Claim, Claimed, Decr, Delete, Entry, Get, Incr, Prepend, Set, Touch, Written,
+};
+use sundry::operation::Fields;
+use sundry::{Error, Operation, Result};
+
+use crate::call::Call;
+use crate::reply::{self, Response};
+use crate::route::Route;
+
+pub(super) fn routes() -> Vec<Route> {
+    vec![
+        Route::to::<Get>(Method::GET, "/v1/cache/{key}").handled_by(|call| Box::pin(get(call))),
+        Route::to::<Set>(Method::PUT, "/v1/cache/{key}")
+            .handled_by(|call| Box::pin(write::<Set>(call))),
+        Route::to::<Delete>(Method::DELETE, "/v1/cache/{key}")
+            .handled_by(|call| Box::pin(delete(call))),
+        Route::to::<Incr>(Method::POST, "/v1/cache/{key}/incr"),
+        Route::to::<Decr>(Method::POST, "/v1/cache/{key}/decr"),
+        Route::to::<Touch>(Method::POST, "/v1/cache/{key}/touch"),
+        Route::to::<Append>(Method::POST, "/v1/cache/{key}/append")
+            .handled_by(|call| Box::pin(write::<Append>(call))),
+        Route::to::<Prepend>(Method::POST, "/v1/cache/{key}/prepend")
+            .handled_by(|call| Box::pin(write::<Prepend>(call))),
+        Route::to::<Claim>(Method::POST, "/v1/cache/{key}/claim")
+            .handled_by(|call| Box::pin(claim(call))),
+    ]
+}
+
+fn miss() -> Error {
+    Error::not_found("there is no such entry")
+}
+
+fn tagged(mut response: Response, etag: &str) -> Result<Response> {
+    let quoted = HeaderValue::try_from(["\"", etag, "\""].concat()).map_err(Error::internal)?;
+    response.headers_mut().insert(ETAG, quoted);
+    Ok(response)
+}
+
+/// Whatever it holds, a value is bytes and never a page.
+fn value(entry: Entry) -> Result<Response> {
+    let bytes = const { HeaderValue::from_static("application/octet-stream") };
+    let mut response = reply::typed(bytes, entry.value.0);
+    response
+        .headers_mut()
+        .insert(CONTENT_SECURITY_POLICY, const { HeaderValue::from_static("sandbox") });
+    tagged(response, &entry.etag)
+}
+
+/// The fields of a write, with its `If-Match` and `If-None-Match`.
+fn conditional<'a>(call: &Call<'a>) -> Result<Fields<'a>> {
+    let mut fields = call.fields()?;
+    match call.header(IF_MATCH)? {
+        Some("*") if call.head.method == Method::DELETE => {}
+        Some("*") => fields.add_text("only_if", "present"),
+        Some(etag) if etag.contains(',') => return Err(Error::invalid("If-Match takes one ETag")),
+        Some(etag) => fields.add_text("etag", etag.trim_matches('"')),
+        None => {}
+    }
+    match call.header(IF_NONE_MATCH)? {
+        Some("*") => fields.add_text("only_if", "absent"),
+        Some(_) => return Err(Error::invalid("on a write, If-None-Match takes only *")),
+        None => {}
+    }
+    Ok(fields)
+}
+
+async fn get(mut call: Call<'_>) -> Result<Response> {
+    let get: Get = call.parse().await?;
+    let entry = call.run(get).await?.ok_or_else(miss)?;
+    if call.header(IF_NONE_MATCH)?.is_some_and(|known| known == "*" || known.contains(&entry.etag))
+    {
+        let mut unchanged = Response::default();
+        *unchanged.status_mut() = StatusCode::NOT_MODIFIED;
+        return tagged(unchanged, &entry.etag);
+    }
+    value(entry)
+}
+
+async fn write<O: Operation<Reply = Written>>(mut call: Call<'_>) -> Result<Response> {
+    let bytes = call.bytes().await?;
+    let mut fields = conditional(&call)?;
+    fields.add_bytes("value", &bytes);
+    let written = call.run(fields.parse::<O>()?).await?;
+    tagged(reply::json(&written)?, &written.etag)
+}
+
+async fn delete(mut call: Call<'_>) -> Result<Response> {
+    let delete: Delete = conditional(&call)?.parse()?;
+    let gives_up_claim = delete.claim.is_some();
+    let outcome = call.run(delete).await?;
+    if outcome.deleted || gives_up_claim { reply::json(&outcome) } else { Err(miss()) }
+}
+
+async fn claim(mut call: Call<'_>) -> Result<Response> {
+    let claim: Claim = call.parse().await?;
+    match call.run(claim).await? {
+        Claimed::Hit(entry) => value(entry),
+        yours => reply::json_with(StatusCode::CREATED, &yours),
+    }
+}

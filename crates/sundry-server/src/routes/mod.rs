@@ -1,0 +1,28 @@
+//! The routes, a file for each block. They only translate.
+
+mod cache;
+mod limits;
+mod locks;
+mod names;
+mod ops;
+mod queues;
+mod service;
+mod streams;
+mod tables;
+
+use crate::route::Route;
+
+pub(crate) fn all() -> Vec<Route> {
+    let blocks = [
+        names::routes(),
+        queues::routes(),
+        locks::routes(),
+        cache::routes(),
+        limits::routes(),
+        tables::routes(),
+        streams::routes(),
+        ops::routes(),
+        service::routes(),
+    ];
+    blocks.into_iter().flatten().collect()
+}

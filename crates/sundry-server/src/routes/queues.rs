@@ -1,0 +1,41 @@
+//! The routes of queues.
+
+use http::Method;
+use sundry::Result;
+use sundry::operation::parse_list;
+use sundry::queue::{
+    Ack, Extend, ListDead, ListQueues, Purge, Push, PushBatch, Receive, Redrive, Retry, SetQueue,
+    ShowQueue,
+};
+
+use crate::call::{Call, with_object};
+use crate::reply::{self, Response};
+use crate::route::Route;
+
+pub(super) fn routes() -> Vec<Route> {
+    vec![
+        Route::to::<ListQueues>(Method::GET, "/v1/queues"),
+        Route::to::<ShowQueue>(Method::GET, "/v1/queues/{queue}"),
+        Route::to::<SetQueue>(Method::PUT, "/v1/queues/{queue}"),
+        Route::to::<Push>(Method::POST, "/v1/queues/{queue}/push")
+            .handled_by(|call| Box::pin(push(call))),
+        Route::to::<Receive>(Method::POST, "/v1/queues/{queue}/receive"),
+        Route::to::<Ack>(Method::POST, "/v1/queues/{queue}/ack"),
+        Route::to::<Retry>(Method::POST, "/v1/queues/{queue}/retry"),
+        Route::to::<Extend>(Method::POST, "/v1/queues/{queue}/extend"),
+        Route::to::<ListDead>(Method::GET, "/v1/queues/{queue}/dead"),
+        Route::to::<Redrive>(Method::POST, "/v1/queues/{queue}/redrive"),
+        Route::to::<Purge>(Method::POST, "/v1/queues/{queue}/purge"),
+    ]
+}
+
+async fn push(mut call: Call<'_>) -> Result<Response> {
+    let json = call.json().await?;
+    if json.trim_ascii_start().starts_with(b"[") {
+        let ShowQueue { queue } = call.fields()?.parse()?;
+        let jobs = parse_list("job", &json)?;
+        return reply::json(&call.run(PushBatch { queue, jobs }).await?);
+    }
+    let push: Push = with_object(call.fields()?, &json)?;
+    reply::json(&call.run(push).await?)
+}

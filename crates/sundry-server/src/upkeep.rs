@@ -1,0 +1,32 @@
+//! What a server does by itself. Each chore is safe on many nodes at once, and to cut short.
+
+use std::time::Duration;
+
+use sundry::{Result, Sundry};
+use tokio::task::JoinSet;
+
+/// Starts the chores, which run until the result is dropped.
+pub(crate) fn start(sundry: &Sundry) -> JoinSet<()> {
+    let mut chores = JoinSet::new();
+    chores.spawn(repeat("housekeeping", 60, sundry.clone(), async |sundry| sundry.sweep().await));
+    chores
+}
+
+async fn repeat<F>(chore: &str, pause_secs: u64, sundry: Sundry, run: impl Fn(Sundry) -> F)
+where
+    F: Future<Output = Result<()>>,
+{
+    let mut last = Ok(());
+    loop {
+        tokio::time::sleep(Duration::from_secs(pause_secs)).await;
+        let outcome = run(sundry.clone()).await;
+        match (&last, &outcome) {
+            (Ok(()), Err(error)) => {
+                tracing::warn!(%error, "{chore} failed, and will be tried again")
+            }
+            (Err(_), Ok(())) => tracing::info!("{chore} works again"),
+            _ => {}
+        }
+        last = outcome;
+    }
+}
