@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use tokio_util::sync::CancellationToken;
 
 use crate::error::{Error, Result};
-use crate::port::{Answer, Broker, Change, Key, Moment, Record, Space, Store, downcast};
+use crate::port::{Answer, Broker, Change, Dump, Key, Moment, Record, Space, Store, downcast};
 use crate::time::{Clock, Timestamp};
 
 /// The storage that a node was opened on.
@@ -19,6 +19,8 @@ pub(crate) struct Ports {
     /// Holds the kinds that are not durable. It is `store` unless `--cache` names another.
     pub cache: Arc<dyn Store>,
     pub broker: Arc<dyn Broker>,
+    /// `None` for a store that ends with its process.
+    pub dump: Option<Arc<dyn Dump>>,
     /// Where files go unless the store remembers another place.
     pub default_files: Option<String>,
     /// The store's folder, if it has one.

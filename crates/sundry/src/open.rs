@@ -107,7 +107,7 @@ fn memory_store(options: &Options) -> memory::MemoryStore {
 fn memory_ports(options: &Options) -> Ports {
     let store = Arc::new(memory_store(options));
     let broker = Arc::new(memory::MemoryBroker::new(options.clock.clone()));
-    Ports { cache: store.clone(), store, broker, default_files: None, folder: None }
+    Ports { cache: store.clone(), store, broker, dump: None, default_files: None, folder: None }
 }
 
 fn folder_ports(folder: &Path, options: &Options) -> Result<Ports> {
@@ -122,7 +122,8 @@ fn folder_ports(folder: &Path, options: &Options) -> Result<Ports> {
     Ok(Ports {
         store: sqlite.clone(),
         cache: sqlite.clone(),
-        broker: sqlite,
+        broker: sqlite.clone(),
+        dump: Some(sqlite),
         default_files: folder.join("objects").to_str().map(files_place).transpose()?,
         folder: Some(folder),
     })

@@ -1,21 +1,30 @@
 //! Where a record lives, and what it needs from a back end.
 
-/// What a back end must promise for a record, and how it will be used.
+/// What a back end must promise for a record, and how it will be used. The numbers are stored.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Kind {
     /// Synced, seldom written, and listed with the rest of its space.
-    Definition,
+    Definition = 0,
     /// Synced, and perhaps written all the time.
-    State,
+    State = 1,
     /// Like `State`, with a value that [`Store::add`](super::Store::add) can count in.
-    Counter,
+    Counter = 2,
     /// Not synced, but kept until it expires.
-    Meter,
+    Meter = 3,
     /// Not synced, and evicted when space runs out.
-    Cached,
+    Cached = 4,
 }
 
 impl Kind {
+    /// The durable kind with this number.
+    pub fn from_stored(number: i16) -> Self {
+        match number {
+            0 => Self::Definition,
+            2 => Self::Counter,
+            _ => Self::State,
+        }
+    }
+
     pub fn is_durable(self) -> bool {
         !matches!(self, Self::Meter | Self::Cached)
     }

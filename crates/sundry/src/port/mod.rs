@@ -2,6 +2,7 @@
 
 mod bell;
 mod broker;
+mod dump;
 mod files;
 mod key;
 mod status;
@@ -11,6 +12,7 @@ pub(crate) use bell::{Bells, Listener, Topic};
 pub(crate) use broker::{
     Broker, DeadMessage, Delivery, Depth, NewMessage, Pushed, Receive, Received, Settlement, Unique,
 };
+pub(crate) use dump::{Dump, Item, Marks, Message, UniqueKey};
 pub(crate) use files::{Files, S3Settings};
 pub(crate) use key::{Key, Kind, Space};
 pub(crate) use status::{Receipt, State, Status};

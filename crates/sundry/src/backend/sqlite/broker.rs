@@ -19,7 +19,7 @@ use crate::port::{
 use crate::time::Timestamp;
 
 /// A row of bodies is closed at this size: receiving one message reads its whole row.
-const ROW_BYTES: usize = 32 << 10;
+pub(super) const ROW_BYTES: usize = 32 << 10;
 /// The spans that one step of a long job handles, so that other writes get in between.
 const STEP: usize = 256;
 

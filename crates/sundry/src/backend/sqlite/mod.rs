@@ -7,6 +7,7 @@ mod board;
 mod broker;
 mod checkpoint;
 mod database;
+mod dump;
 mod queue;
 mod records;
 mod schema;

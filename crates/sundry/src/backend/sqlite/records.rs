@@ -75,7 +75,12 @@ pub(super) fn apply<T>(
                 added += u64::from(id.is_none() && record.expires.is_some());
                 unchecked_bytes += (key.len() + record.value.len()) as u64;
                 // A cached record gets a new id with each write, which is its age for eviction.
-                write(sql, id.filter(|_| transaction.max_bytes.is_none()), key, &record)?;
+                write(
+                    sql,
+                    id.filter(|_| transaction.max_bytes.is_none()),
+                    &same_key[0].0,
+                    &record,
+                )?;
             }
         }
         transaction.changed.push(Topic::of(key));
@@ -89,7 +94,7 @@ pub(super) fn apply<T>(
     Ok(answers)
 }
 
-fn write(sql: &Connection, id: Option<i64>, key: &str, record: &Record) -> Result<()> {
+fn write(sql: &Connection, id: Option<i64>, key: &Key, record: &Record) -> Result<()> {
     let (expires, value) = (record.expires.map(Timestamp::micros), &record.value[..]);
     match id {
         Some(id) => sql
@@ -97,9 +102,9 @@ fn write(sql: &Connection, id: Option<i64>, key: &str, record: &Record) -> Resul
             .execute((expires, record.listed, value, id))?,
         None => sql
             .prepare_cached(
-                "REPLACE INTO records (key, expires, listed, value) VALUES (?, ?, ?, ?)",
+                "REPLACE INTO records (key, kind, expires, listed, value) VALUES (?, ?, ?, ?, ?)",
             )?
-            .execute((key, expires, record.listed, value))?,
+            .execute((&key.text, key.kind as u8, expires, record.listed, value))?,
     };
     Ok(())
 }

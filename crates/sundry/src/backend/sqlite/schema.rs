@@ -18,6 +18,7 @@ const RECORDS: &str = "
     CREATE TABLE records (
         id INTEGER PRIMARY KEY,
         key TEXT NOT NULL UNIQUE,
+        kind INTEGER NOT NULL,
         expires INTEGER,
         listed INTEGER NOT NULL,
         value BLOB NOT NULL
