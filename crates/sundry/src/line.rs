@@ -81,6 +81,11 @@ pub(crate) async fn in_steps<T, F: Future<Output = T>>(
 }
 
 impl Node {
+    /// Whether anybody in this process waits for `name`.
+    pub(crate) fn has_line(&self, name: &str) -> bool {
+        self.memo::<Mutex<Lines>>().lock().by_name.contains_key(name)
+    }
+
     /// Repeats `attempt`, in turn with others who wait for `name`, until it is done or `wait`
     /// is over. An attempt is never cut short, so what it took is never lost to the deadline.
     pub(crate) async fn wait_in_line<T, F: Future<Output = Result<Attempt<T>>>>(

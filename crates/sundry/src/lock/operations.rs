@@ -125,12 +125,12 @@ impl Operation for Acquire {
             return Err(Error::invalid("a lease of your own has 16 to 64 bytes"));
         }
         let asker = Holder { lease, owner, ttl: check_ttl(self.ttl)? };
-        if !wait.is_zero()
-            && let Some(grant) = Box::pin(wait_for(node, &key, &asker, wait)).await?
-        {
-            return Ok(grant);
-        }
-        ask(node, key, asker, Duration::ZERO).await?.map_err(|(holder, _)| {
+        let answer = if wait.is_zero() {
+            ask(node, key, asker, wait).await?
+        } else {
+            Box::pin(wait_for(node, &key, &asker, wait)).await?
+        };
+        answer.map_err(|(holder, _)| {
             let state = match holder {
                 Some(LockInfo { owner: Some(owner), expires_at, .. }) => {
                     format!("held by {owner:?} until {expires_at}")
@@ -156,7 +156,19 @@ async fn ask(
     .await
 }
 
-async fn wait_for(node: &Node, key: &Key, asker: &Holder, wait: Duration) -> Result<Option<Grant>> {
+async fn wait_for(
+    node: &Node,
+    key: &Key,
+    asker: &Holder,
+    wait: Duration,
+) -> Result<Result<Grant, Refusal>> {
+    // A request that is sent again may hold the lock that those in line are waiting for.
+    if node.has_line(&key.text)
+        && let Some(state) = node.read::<State>(key).await?
+        && state.is_held_by(&asker.lease, node.store(key).now().await?)
+    {
+        return Ok(Ok(Grant::of(&state, &asker.lease)));
+    }
     let started = Instant::now();
     let on_cancel = OnCancel::new({
         let (node, key, lease) = (node.clone(), key.clone(), asker.lease.clone());
@@ -169,11 +181,14 @@ async fn wait_for(node: &Node, key: &Key, asker: &Holder, wait: Duration) -> Res
             Err((_, again_in)) => Attempt::NotYet(Some(again_in)),
         })
     };
-    let grant = node.wait_in_line(&key.text, wait, || node.store(key).listen(key), attempt).await?;
-    if grant.is_some() {
-        on_cancel.dismiss();
-    }
-    Ok(grant)
+    let listen = || node.store(key).listen(key);
+    let answer = match node.wait_in_line(&key.text, wait, listen, attempt).await? {
+        Some(grant) => Ok(grant),
+        // The last try also hands the ticket back.
+        None => ask(node, key.clone(), asker.clone(), Duration::ZERO).await?,
+    };
+    on_cancel.dismiss();
+    Ok(answer)
 }
 
 fn lease_lost(name: &str) -> Error {

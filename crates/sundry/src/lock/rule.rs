@@ -52,7 +52,9 @@ impl State {
             if self.holder.is_some() { self.until + at.skew } else { self.until.min(now) };
         let turn_at = free_at + TURN * ahead.min(2) as u32;
         if now < turn_at {
-            if ticket.is_none() && !wait.is_zero() && ahead < MAX_TICKETS {
+            if wait.is_zero() {
+                self.stop_waiting(&asker.lease);
+            } else if ticket.is_none() && ahead < MAX_TICKETS {
                 self.tickets.push(Ticket { lease: asker.lease.clone(), until: now + wait });
             }
             return Err(turn_at.since(now));
@@ -92,7 +94,7 @@ impl State {
         self.until.max(Timestamp::from_micros(self.fence)) + KEEP
     }
 
-    fn is_held_by(&self, lease: &str, now: Timestamp) -> bool {
+    pub fn is_held_by(&self, lease: &str, now: Timestamp) -> bool {
         self.holder(now).is_some_and(|holder| holder.lease == lease)
     }
 }
