@@ -6,6 +6,7 @@ use bytes::Bytes;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use tokio_util::task::AbortOnDropHandle;
 
 use super::operations::{CLAIM_LOST, Delete, Entry, Set, key, read, refused};
 use super::slot::{Slot, Tag, put_claim};
@@ -13,6 +14,7 @@ use super::{Cache, from_json, to_json};
 use crate::bounds::{check_ttl, check_wait};
 use crate::cancel::OnCancel;
 use crate::error::{Error, ErrorKind, Result};
+use crate::handle::Sundry;
 use crate::line::{Attempt, in_steps};
 use crate::node::Node;
 use crate::operation::{Blob, Operation, describe};
@@ -104,6 +106,14 @@ async fn get_or_claim(node: &Node, key: &Key, ttl: Duration) -> Result<Attempt<C
     .await
 }
 
+async fn keep_claim(sundry: Sundry, renewal: Claim) {
+    loop {
+        tokio::time::sleep(RENEWED_TTL.0 / 4).await;
+        // A lost claim shows when the value is stored.
+        _ = sundry.call(renewal.clone()).await;
+    }
+}
+
 impl Cache {
     /// The value of `key`, as JSON. On a miss one caller, across tasks, processes and machines,
     /// runs `load`, and the others wait for its value. If it fails or dies, one of them takes
@@ -143,26 +153,22 @@ impl Cache {
         F: Future<Output = Result<(Bytes, Option<Duration>), E>>,
     {
         let sundry = &self.sundry;
-        let ask =
-            |wait, claim| sundry.call(Claim { key: key.into(), wait, ttl: RENEWED_TTL, claim });
+        let request = |wait, claim| Claim { key: key.into(), wait, ttl: RENEWED_TTL, claim };
+        let ask = |wait| sundry.call(request(wait, None));
         let is_loading = |outcome: &Result<_>| {
             outcome.as_ref().is_err_and(|error: &Error| error.kind() == ErrorKind::Loading)
         };
-        let claim = match in_steps(Duration::MAX, |wait| ask(wait, None), is_loading).await? {
+        let claim = match in_steps(Duration::MAX, ask, is_loading).await? {
             Claimed::Hit(entry) => return Ok(entry.value.0),
             Claimed::Yours { claim } => Some(claim),
         };
 
         let give_up = Delete { key: key.into(), etag: None, claim: claim.clone() };
-        let (owner, request) = (sundry.clone(), give_up.clone());
-        let on_cancel = OnCancel::new(async move { owner.call(request).await });
-        let renewing = async {
-            loop {
-                tokio::time::sleep(RENEWED_TTL.0 / 4).await;
-                // A lost claim shows when the value is stored.
-                _ = ask(Span::default(), claim.clone()).await;
-            }
-        };
+        let (owner, courtesy) = (sundry.clone(), give_up.clone());
+        let on_cancel = OnCancel::new(async move { owner.call(courtesy).await });
+        // A task of its own, so that a loader that hogs this one keeps its claim.
+        let renewing = keep_claim(sundry.clone(), request(Span::default(), claim.clone()));
+        let _renewing = AbortOnDropHandle::new(tokio::spawn(renewing));
         let load_and_store = async {
             let (value, ttl) = load().await?;
             let (blob, ttl) = (Blob(value.clone()), ttl.map(Span));
@@ -171,10 +177,7 @@ impl Cache {
             ErrorKind::PreconditionFailed.as_none(sundry.call(set).await)?;
             Ok(value)
         };
-        let outcome = tokio::select! {
-            outcome = load_and_store => outcome,
-            never = renewing => never,
-        };
+        let outcome = load_and_store.await;
         on_cancel.dismiss();
         if outcome.is_err() {
             _ = sundry.call(give_up).await;

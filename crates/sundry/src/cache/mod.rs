@@ -5,7 +5,7 @@
 //! # #[tokio::main] async fn main() -> sundry::Result<()> {
 //! # let sundry = sundry::Sundry::open("memory://").await?;
 //! let cache = sundry.cache();
-//! let load = || async { sundry::Result::Ok(vec![2, 3, 5]) };
+//! let load = || async { Ok::<_, sundry::Error>(vec![2, 3, 5]) };
 //! let primes = cache.auto("primes", Duration::from_secs(60), load).await?;
 //! assert_eq!(cache.get_json("primes").await?, Some(primes));
 //! # Ok(()) }
