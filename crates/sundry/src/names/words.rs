@@ -15,14 +15,21 @@ pub const MAX_WORDS: usize = 1_000_000;
 /// The most bytes in a word, and the most characters in a name.
 pub(super) const MAX_WORD_BYTES: usize = 255;
 
-/// Words of petname's lists that are no animal, or that a customer could take amiss.
+/// Words of petname's lists that are no animal or adjective, or that a customer could take amiss.
 const UNFIT: &str = "\
-    alien bedbug booklouse cankerworm chigger crappie elf gelding ghost ghoul goblin hookworm \
-    human imp jewfish kid leech louse maggot mongrel monster neanderthal nit oldwife poacher \
-    redhead roach roundworm satyr stud titmouse troll \
-    aroused climactic crack fertile foxy frisky hot in intimate juicy luscious lusty more on \
-    pert racy ravishing saucy sensual sensuous shapely spanking stimulated succulent titillated \
-    touched touching virile voluptuous";
+    alien ape baboon bedbug booklouse cankerworm chigger chimp chub coonhound cougar cow crappie \
+    creeper elf gelding ghost ghoul goblin gorilla hog hookworm human imp jewfish kid leech \
+    louse lumpsucker maggot mongrel monkey monster mudsucker neanderthal nit oldwife pig poacher \
+    rat redhead roach roundworm satyr screamer sharksucker sow stinkbug stud titmouse troll \
+    above alluring ample anointed aroused beefy big childlike climactic crack cranked creamy \
+    delectable delicious democratic desirable desirous devout dominant easy endowed enormous \
+    enough enticed enticing exotic expectant feminine fertile foxy frisky godlike holy hot huge \
+    in initiative intimate juicy ladylike legal liberal luscious lusty maiden many masculine \
+    massive master mature more native newborn on one passionate perky permissive pert pet petite \
+    phlegmatic pious pliable potent precocious privileged racy ravishing receptive revealing \
+    roused sacred sanctified saucy sensual sensuous shapely spanking special spicy stimulated \
+    strapping succulent summary superior supple supreme tasty tight titillated tops touched \
+    touching unattached untouched up virile voluptuous";
 
 /// A list of words, or the name of a built-in one.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
