@@ -25,6 +25,8 @@ pub struct Fixture {
     pub direct: Sundry,
     /// Manual, or the system's.
     pub clock: Clock,
+    /// How long after a lease has run out its lock stays barred, where nodes' clocks may differ.
+    pub skew: Duration,
     store: String,
     options: Options,
     kept: Vec<Box<dyn Any + Send + Sync>>,
@@ -47,7 +49,8 @@ impl Fixture {
         let options = Options { namespace: Some(unique_name()), ..options };
         let sundry = Sundry::open_with(store, options.clone()).await.unwrap();
         let (direct, clock) = (sundry.clone(), options.clock.clone());
-        Self { sundry, direct, clock, store: store.to_owned(), options, kept: Vec::new() }
+        let (skew, store) = (Duration::ZERO, store.to_owned());
+        Self { sundry, direct, clock, skew, store, options, kept: Vec::new() }
     }
 
     /// Opens a new folder, which goes when the fixture does.

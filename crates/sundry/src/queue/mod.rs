@@ -106,6 +106,22 @@ impl Queue {
         self.sundry.call(ShowQueue { queue: self.name.clone() }).await
     }
 
+    /// Sets how many attempts a job has before it is dead. It starts at 10.
+    pub async fn set_max_attempts(&self, max_attempts: u32) -> Result<()> {
+        let set = SetQueue { queue: self.name.clone(), max_attempts: Some(max_attempts) };
+        self.sundry.call(set).await.map(drop)
+    }
+
+    /// Makes every dead job ready again, and counts them.
+    pub async fn redrive(&self) -> Result<u64> {
+        Ok(self.sundry.call(Redrive { queue: self.name.clone(), ids: None }).await?.redriven)
+    }
+
+    /// Drops every job, and counts them.
+    pub async fn purge(&self) -> Result<u64> {
+        Ok(self.sundry.call(Purge { queue: self.name.clone(), dead: false }).await?.purged)
+    }
+
     /// A worker for this queue.
     pub fn worker(&self) -> Worker {
         Worker::new(self.clone())

@@ -51,7 +51,7 @@ pub struct Totals {
     pub done: u64,
     /// Attempts that failed.
     pub failed: u64,
-    /// How many more dead jobs the queue has than when the worker began.
+    /// With [`Worker::until_empty`], how many more dead jobs the queue has than at the start.
     pub died: u64,
 }
 

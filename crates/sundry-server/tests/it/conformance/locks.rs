@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use sundry::lock::{Acquire, ListLocks, Lock, Renew};
 use sundry::{ErrorKind, Span, Sundry};
 
-use super::suite;
+use super::{all_pages, suite};
 use crate::fixture::{BRIEF, Fixture, LONG, PATIENCE, assert_fails, odd_keys};
 
 suite!(
@@ -123,9 +123,8 @@ pub async fn a_lease_that_ran_out_cannot_touch_the_next_holder(store: &Fixture) 
     assert_eq!(a.show().await.unwrap(), None);
     assert_fails(a.renew(&first.lease).await, ErrorKind::LeaseLost, "deploy");
 
-    // Where nodes have clocks of their own, the lock is free a little later.
     if store.clock.is_manual() {
-        store.pass(PATIENCE).await;
+        store.pass(store.skew).await;
     }
     let second = b.acquire().await.unwrap();
     assert!(second.fence > first.fence);
@@ -152,8 +151,19 @@ pub async fn a_wait_ends_with_a_refusal_and_leaves_nothing_behind(store: &Fixtur
 pub async fn a_request_sent_again_learns_that_it_holds_the_lock(store: &Fixture) {
     let request = request(Some("a secret of the caller's"));
     let first = store.sundry.call(request.clone()).await.unwrap();
-    let again = store.second().await.call(request).await.unwrap();
-    assert_eq!((again.lease, again.fence), (first.lease, first.fence));
+    let again = store.second().await.call(request.clone()).await.unwrap();
+    assert_eq!((&again.lease, again.fence), (&first.lease, first.fence));
+
+    // Nor does it stand in line behind those who wait for it.
+    let waiter = lock(&store.sundry).wait(LONG);
+    let with_a_wait = async {
+        tokio::time::sleep(Duration::from_millis(20)).await;
+        store.sundry.call(Acquire { wait: Span::secs(300), ..request }).await.unwrap()
+    };
+    tokio::select! {
+        outcome = waiter.acquire() => panic!("{outcome:?}"),
+        again = with_a_wait => assert_eq!(again.fence, first.fence),
+    }
 }
 
 pub async fn a_guard_releases_when_it_is_dropped(store: &Fixture) {
@@ -171,16 +181,8 @@ pub async fn a_guard_releases_when_it_is_dropped(store: &Fixture) {
 }
 
 async fn listed(sundry: &Sundry, limit: usize) -> Vec<String> {
-    let (mut names, mut after) = (Vec::new(), None);
-    loop {
-        let page = sundry.call(ListLocks { after, limit }).await.unwrap();
-        assert!(page.items.len() <= limit);
-        names.extend(page.items.into_iter().map(|lock| lock.name));
-        match page.next {
-            None => return names,
-            next => after = next,
-        }
-    }
+    let locks = all_pages(sundry, |after| ListLocks { after, limit }).await;
+    locks.into_iter().map(|lock| lock.name).collect()
 }
 
 pub async fn held_locks_are_listed_in_pages(store: &Fixture) {

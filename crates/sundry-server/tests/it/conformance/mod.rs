@@ -12,7 +12,15 @@
 //! );
 //! ```
 
+pub mod cache;
+pub mod limits;
 pub mod locks;
+pub mod models;
+pub mod names;
+pub mod queues;
+pub mod workers;
+
+use sundry::{Operation, Page, Sundry};
 
 /// What not every back end can promise. A test that needs one is left out where it is lacking.
 #[allow(dead_code, reason = "only the macros name these")]
@@ -29,6 +37,22 @@ pub enum Capability {
     StrictReceipts,
     /// A queue's counts are exact, and a purge is over when it returns.
     ExactCounts,
+}
+
+/// Every item of a listing, from the requests that `page` makes for each `after`.
+pub async fn all_pages<T, O>(sundry: &Sundry, page: impl Fn(Option<String>) -> O) -> Vec<T>
+where
+    O: Operation<Reply = Page<T>>,
+{
+    let (mut items, mut after) = (Vec::new(), None);
+    loop {
+        let page = sundry.call(page(after)).await.unwrap();
+        items.extend(page.items);
+        after = page.next;
+        if after.is_none() {
+            return items;
+        }
+    }
 }
 
 /// Lists a module's tests: `suite!(a_test, another needs [ManualClock, JobOrder])`.
@@ -54,7 +78,7 @@ macro_rules! conformance {
     ($(#[$attribute:meta])* mod $name:ident, $fixture:expr, lacks $lacks:tt $(,)?) => {
         $crate::conformance::conformance!(
             $(#[$attribute])* mod $name, $fixture, lacks $lacks,
-            only [locks]
+            only [names, queues, workers, locks, cache, limits, models]
         );
     };
     ($(#[$attribute:meta])* mod $name:ident, $fixture:expr, lacks $lacks:tt, only $only:tt) => {
