@@ -37,8 +37,8 @@ pub struct Options {
 }
 
 impl Sundry {
-    /// Opens a folder (made on first use), `http(s)://server`, or `memory://`, a store for
-    /// tests that ends with its last handle.
+    /// Opens a folder (made on first use), `postgres://…`, `http(s)://server`, or
+    /// `memory://`, a store for tests that ends with its last handle.
     pub async fn open(store: impl AsRef<Path>) -> Result<Self> {
         Self::open_with(store, Options::default()).await
     }
@@ -53,10 +53,13 @@ impl Sundry {
         let sundry = match url.split_once("://").map(|(scheme, _)| scheme) {
             Some("http" | "https") => connect(url, &options)?,
             Some("memory") => direct(memory_ports(&options), &options).await?,
+            Some("postgres" | "postgresql") => {
+                direct(Box::pin(postgres_ports(url, &options)).await?, &options).await?
+            }
             None => direct(folder_ports(store, &options)?, &options).await?,
             Some(scheme) => {
                 return Err(Error::invalid(format!(
-                    "{scheme}:// is not a kind of store; use a folder or http(s)://"
+                    "{scheme}:// is not a kind of store; use a folder, postgres:// or http(s)://"
                 )));
             }
         };
@@ -113,11 +116,8 @@ fn memory_ports(options: &Options) -> Ports {
 fn folder_ports(folder: &Path, options: &Options) -> Result<Ports> {
     let folder = std::path::absolute(folder)
         .map_err(|cause| Error::invalid(cause).at("the store's folder"))?;
-    let uses_own_cache = matches!(options.cache.as_deref(), None | Some("store"));
-    let cache_size = sqlite::CacheSize {
-        given: options.cache_size.filter(|_| uses_own_cache),
-        default: DEFAULT_CACHE_SIZE,
-    };
+    let cache_size =
+        sqlite::CacheSize { given: own_cache_size(options), default: DEFAULT_CACHE_SIZE };
     let sqlite = Arc::new(sqlite::Sqlite::open(&folder, options.clock.clone(), cache_size)?);
     Ok(Ports {
         store: sqlite.clone(),
@@ -127,6 +127,32 @@ fn folder_ports(folder: &Path, options: &Options) -> Result<Ports> {
         default_files: folder.join("objects").to_str().map(files_place).transpose()?,
         folder: Some(folder),
     })
+}
+
+#[cfg(feature = "postgres")]
+async fn postgres_ports(url: &str, options: &Options) -> Result<Ports> {
+    use crate::backend::postgres::Postgres;
+
+    let (clock, size) = (options.clock.clone(), own_cache_size(options));
+    let postgres = Arc::new(Postgres::open(url, clock, size, DEFAULT_CACHE_SIZE).await?);
+    Ok(Ports {
+        store: postgres.clone(),
+        cache: postgres.clone(),
+        broker: postgres.clone(),
+        dump: Some(postgres),
+        default_files: None,
+        folder: None,
+    })
+}
+
+#[cfg(not(feature = "postgres"))]
+async fn postgres_ports(_: &str, _: &Options) -> Result<Ports> {
+    Err(Error::invalid("postgres:// needs the `postgres` feature of the sundry crate"))
+}
+
+/// The size that is given for the cache, if the store itself holds the cache.
+fn own_cache_size(options: &Options) -> Option<u64> {
+    options.cache_size.filter(|_| matches!(options.cache.as_deref(), None | Some("store")))
 }
 
 #[cfg(feature = "remote")]

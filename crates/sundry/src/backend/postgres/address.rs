@@ -1,0 +1,106 @@
+//! Reads a `postgres://` address as libpq would.
+
+use std::time::Duration;
+
+use tokio_postgres::Config;
+use tokio_postgres_rustls::MakeRustlsConnect;
+
+use super::failure::causes;
+use super::tls::Tls;
+use crate::error::{Error, Result};
+
+pub(super) struct Address {
+    pub config: Config,
+    pub tls: MakeRustlsConnect,
+    pub schema: String,
+}
+
+impl Address {
+    pub fn parse(url: &str) -> Result<Self> {
+        // By hand, because an address may list several hosts, which no URL parser takes.
+        let (base, query) = url.rsplit_once('?').unwrap_or((url, ""));
+        let mut pairs: Vec<&str> = query.split('&').filter(|pair| !pair.is_empty()).collect();
+        let mut take = |name: &str| {
+            let is_it = |pair: &mut &str| pair.split('=').next() == Some(name);
+            let pair = pairs.extract_if(.., is_it).last()?.replace('+', "%2B");
+            url::form_urlencoded::parse(pair.as_bytes()).next().map(|(_, value)| value.into_owned())
+        };
+        let schema = take("schema").unwrap_or_else(|| "sundry".into());
+        let mut setting = |name: &str| take(name).or_else(|| variable(name));
+        let tls = Tls {
+            mode: setting("sslmode"),
+            root: setting("sslrootcert"),
+            certificate: setting("sslcert"),
+            key: setting("sslkey"),
+        };
+        let rest =
+            if pairs.is_empty() { base.to_owned() } else { format!("{base}?{}", pairs.join("&")) };
+        let mut config: Config = rest
+            .parse()
+            .map_err(|error| Error::invalid(causes(&error)).at("the PostgreSQL address"))?;
+
+        crate::bounds::check_name("schema", &schema)?;
+        let (mode, tls) = tls.connector()?;
+        config.ssl_mode(mode);
+        fill_in(&mut config);
+        Ok(Self { config, tls, schema })
+    }
+}
+
+/// libpq's variable for a setting, such as `PGSSLMODE`.
+fn variable(setting: &str) -> Option<String> {
+    std::env::var(format!("PG{}", setting.to_uppercase())).ok().filter(|value| !value.is_empty())
+}
+
+fn fill_in(config: &mut Config) {
+    if config.get_hosts().is_empty() && config.get_hostaddrs().is_empty() {
+        config.host(variable("host").as_deref().unwrap_or("/var/run/postgresql"));
+    }
+    if let (None, Some(user)) = (config.get_user(), variable("user")) {
+        config.user(user);
+    }
+    if let (None, Some(password)) = (config.get_password(), variable("password")) {
+        config.password(password);
+    }
+    if config.get_application_name().is_none() {
+        config.application_name("sundry");
+    }
+    if config.get_connect_timeout().is_none() {
+        config.connect_timeout(Duration::from_secs(3));
+    }
+    // The system would take two hours to notice that an idle connection's other end is gone.
+    if config.get_keepalives_idle() == Config::new().get_keepalives_idle() {
+        config.keepalives_idle(Duration::from_secs(15));
+    }
+    if config.get_tcp_user_timeout().is_none() {
+        config.tcp_user_timeout(Duration::from_secs(10));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio_postgres::config::SslMode;
+
+    use super::*;
+
+    #[test]
+    fn own_settings_are_taken_out_and_the_rest_passed_on() {
+        let url = "postgres://app:p%40ss@a:1,b:2/db?schema=jobs&sslmode=require&connect_timeout=9";
+        let Address { config, schema, .. } = Address::parse(url).unwrap();
+        assert_eq!((&*schema, config.get_ssl_mode()), ("jobs", SslMode::Require));
+        assert_eq!((config.get_ports(), config.get_password()), (&[1, 2][..], Some(&b"p@ss"[..])));
+        assert_eq!(config.get_connect_timeout(), Some(&Duration::from_secs(9)));
+    }
+
+    #[test]
+    fn a_bad_setting_is_named_and_the_password_is_not() {
+        for (setting, cause) in
+            [("sslmode=yes", "sslmode"), ("shema=x", "shema"), ("schema=a%22b", "schema's name")]
+        {
+            let error =
+                Address::parse(&format!("postgres://a:secret@b/c?{setting}")).err().unwrap();
+            assert!(error.message().contains(cause), "{error}");
+            assert!(!error.message().contains("secret"), "{error}");
+        }
+    }
+}

@@ -1,0 +1,55 @@
+-- The cache's size, and eviction.
+
+CREATE INDEX ON sundry.cache (written);
+
+-- Unlogged like the cache, so that a crash empties both.
+CREATE UNLOGGED TABLE sundry.cache_usage (one boolean PRIMARY KEY, bytes bigint NOT NULL);
+
+-- What an entry takes, with its row's header and its place in two indexes.
+CREATE FUNCTION sundry.cached_bytes(key bytea, value bytea) RETURNS integer LANGUAGE sql IMMUTABLE
+AS $$ SELECT 2 * octet_length(key) + octet_length(value) + 100 $$;
+
+CREATE FUNCTION sundry.count_cached() RETURNS trigger {planned} AS $$
+DECLARE
+    change bigint := 0;
+BEGIN
+    IF TG_OP != 'DELETE' THEN
+        SELECT change + coalesce(sum(sundry.cached_bytes(key, value)), 0) INTO change FROM added;
+    END IF;
+    IF TG_OP != 'INSERT' THEN
+        SELECT change - coalesce(sum(sundry.cached_bytes(key, value)), 0) INTO change FROM removed;
+    END IF;
+    IF change != 0 THEN
+        INSERT INTO sundry.cache_usage AS usage VALUES (true, change)
+            ON CONFLICT (one) DO UPDATE SET bytes = usage.bytes + change;
+    END IF;
+    RETURN NULL;
+END $$;
+
+CREATE TRIGGER inserted AFTER INSERT ON sundry.cache REFERENCING NEW TABLE AS added
+    EXECUTE FUNCTION sundry.count_cached();
+CREATE TRIGGER updated AFTER UPDATE ON sundry.cache
+    REFERENCING OLD TABLE AS removed NEW TABLE AS added EXECUTE FUNCTION sundry.count_cached();
+CREATE TRIGGER deleted AFTER DELETE ON sundry.cache REFERENCING OLD TABLE AS removed
+    EXECUTE FUNCTION sundry.count_cached();
+
+-- Deletes the entries that were written longest ago, until the rest fit. A cache that has
+-- been made much smaller gets there over several writes.
+CREATE FUNCTION sundry.evict() RETURNS void {planned} AS $$
+DECLARE
+    excess bigint := (SELECT bytes FROM sundry.cache_usage)
+        - (SELECT value FROM sundry.meta WHERE name = 'cache_size');
+    oldest record;
+    doomed bytea[] := '{}';
+BEGIN
+    IF excess > 0 THEN
+        FOR oldest IN SELECT key, sundry.cached_bytes(key, value) AS bytes
+            FROM sundry.cache ORDER BY written LIMIT 200000
+        LOOP
+            doomed := doomed || oldest.key;
+            excess := excess - oldest.bytes;
+            EXIT WHEN excess <= 0;
+        END LOOP;
+        DELETE FROM sundry.cache WHERE key = ANY (doomed);
+    END IF;
+END $$;

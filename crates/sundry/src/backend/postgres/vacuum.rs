@@ -1,0 +1,50 @@
+//! Keeps a table fast under churn. Dead rows gather at the very end of an index where the next
+//! job or the oldest entry is looked for, and autovacuum comes by once a minute at best.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+use super::Shared;
+
+/// The dead rows that are worth a vacuum.
+const THRESHOLD: usize = 30_000;
+/// A vacuum reads all of a table's indexes, so it gets only a share of the time.
+const REST_FACTOR: u32 = 10;
+
+pub(super) struct Vacuum {
+    table: &'static str,
+    /// The dead rows that this node has left, and when it may go again: not while it runs.
+    state: Mutex<(usize, Option<Instant>)>,
+}
+
+impl Vacuum {
+    pub fn new(table: &'static str) -> Arc<Self> {
+        Arc::new(Self { table, state: Mutex::new((0, Some(Instant::now()))) })
+    }
+
+    /// Counts rows that were updated or deleted, and starts a vacuum when one is due.
+    pub fn count(self: &Arc<Self>, shared: &Arc<Shared>, rows: usize) {
+        let mut state = self.state.lock();
+        state.0 += rows;
+        if state.0 < THRESHOLD || state.1.is_none_or(|rested| Instant::now() < rested) {
+            return;
+        }
+        *state = (0, None);
+        let (vacuum, shared) = (self.clone(), shared.clone());
+        tokio::spawn(async move {
+            let started = Instant::now();
+            let sql = format!(
+                "VACUUM (SKIP_LOCKED, INDEX_CLEANUP on, TRUNCATE off) sundry.{}",
+                vacuum.table
+            );
+            let run = (shared.database)
+                .session_within(Duration::from_secs(600), async |session| session.run(&sql).await);
+            if let Err(error) = run.await {
+                tracing::warn!("cannot vacuum {}: {error}", vacuum.table);
+            }
+            vacuum.state.lock().1 = Some(Instant::now() + started.elapsed() * REST_FACTOR);
+        });
+    }
+}
