@@ -5,3 +5,5 @@ mod conformance;
 mod embedded;
 mod fixture;
 mod postgres;
+mod s3;
+mod tables;

@@ -16,6 +16,7 @@ mod text;
 use std::fmt;
 use std::io::Read;
 
+pub(crate) use options::stored_as_text;
 pub use options::{Delimiter, Encoding};
 pub(crate) use rows::{Block, Cursor};
 pub(crate) use split::Row;

@@ -1,0 +1,195 @@
+//! Decides which columns hold numbers.
+
+use super::options::{ColumnType, Decimal};
+
+/// The ways in which a cell is written, one bit each. An empty cell has none.
+pub(super) type Forms = u8;
+
+/// A number with no decimal mark.
+const WHOLE: Forms = 1;
+const POINT: Forms = 1 << 1;
+const COMMA: Forms = 1 << 2;
+/// `1.234`: the point may be a decimal mark, or set off the thousands.
+const DOUBTFUL_POINT: Forms = 1 << 3;
+const DOUBTFUL_COMMA: Forms = 1 << 4;
+/// JSON's grammar allows it, but a reader would round it or it is most likely a code.
+const LOSSY: Forms = 1 << 5;
+const TEXT: Forms = 1 << 6;
+
+/// Up to here a double holds every integer.
+const TWO_TO_THE_53: &[u8] = b"9007199254740992";
+
+fn split_digits(text: &[u8]) -> (&[u8], &[u8]) {
+    text.split_at(text.iter().position(|byte| !byte.is_ascii_digit()).unwrap_or(text.len()))
+}
+
+#[inline]
+fn forms_of(cell: &str) -> Forms {
+    let (whole, rest) = split_digits(cell.strip_prefix('-').unwrap_or(cell).as_bytes());
+    if matches!(whole, [] | [b'0', _, ..]) {
+        return if cell.is_empty() { 0 } else { TEXT };
+    }
+    let (mut forms, rest) = match rest {
+        [mark @ (b'.' | b','), rest @ ..] => {
+            let (fraction, rest) = split_digits(rest);
+            let is_group = fraction.len() == 3 && whole.len() <= 3 && whole != b"0";
+            match (mark, is_group && rest.is_empty()) {
+                _ if fraction.is_empty() => return TEXT,
+                (b'.', false) => (POINT, rest),
+                (b'.', true) => (DOUBTFUL_POINT, rest),
+                (_, false) => (COMMA, rest),
+                (_, true) => (DOUBTFUL_COMMA, rest),
+            }
+        }
+        _ => (WHOLE, rest),
+    };
+    if (whole.len(), whole) > (TWO_TO_THE_53.len(), TWO_TO_THE_53) {
+        forms |= LOSSY;
+    }
+    match rest {
+        [] => forms,
+        [b'e' | b'E', exponent @ ..] => forms | exponent_forms(cell, exponent, forms & WHOLE != 0),
+        _ => TEXT,
+    }
+}
+
+fn exponent_forms(cell: &str, exponent: &[u8], has_no_mark: bool) -> Forms {
+    let is_signed = matches!(exponent.first(), Some(b'+' | b'-'));
+    let ([_, more @ ..], []) = split_digits(&exponent[usize::from(is_signed)..]) else {
+        return TEXT;
+    };
+    let fits_a_double = || {
+        let is_zero = cell.trim_start_matches(['-', '0', '.', ',']).starts_with(['e', 'E']);
+        is_zero || cell.replace(',', ".").parse().is_ok_and(f64::is_normal)
+    };
+    if has_no_mark && !is_signed || more.len() > 1 && !fits_a_double() { LOSSY } else { 0 }
+}
+
+/// A cell that showed something new about its column.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Sighting {
+    pub column: usize,
+    forms: Forms,
+    /// Where its row is stored.
+    pub row: u64,
+}
+
+/// The forms that each column's cells take, and where each was first seen.
+pub(super) struct Tally {
+    seen: Vec<Forms>,
+    firsts: Vec<Sighting>,
+}
+
+/// What a column turned out to be.
+pub(super) enum Verdict {
+    Is(ColumnType),
+    /// It would hold numbers if `decimal` said how to read this cell.
+    InDoubt(Sighting),
+    /// This cell is no number.
+    NotNumbers(Sighting),
+}
+
+impl Tally {
+    pub fn new(columns: usize) -> Self {
+        Self { seen: vec![0; columns], firsts: Vec::new() }
+    }
+
+    #[inline]
+    pub fn look(&mut self, column: usize, cell: &str, row: u64) {
+        if self.seen[column] & TEXT == 0 {
+            self.note(Sighting { column, forms: forms_of(cell), row });
+        }
+    }
+
+    #[inline]
+    fn note(&mut self, sighting: Sighting) {
+        let seen = &mut self.seen[sighting.column];
+        if sighting.forms & !*seen != 0 {
+            *seen |= sighting.forms;
+            self.firsts.push(sighting);
+        }
+    }
+
+    /// Adds the tally of later rows, which are stored from `start` on.
+    pub fn append(&mut self, later: Self, start: u64) {
+        for sighting in later.firsts {
+            self.note(Sighting { row: start + sighting.row, ..sighting });
+        }
+    }
+
+    pub fn is_blank(&self, column: usize) -> bool {
+        self.seen[column] == 0
+    }
+
+    /// The one decimal mark that the numbers in `columns` use beyond doubt.
+    pub fn decimal_of(&self, columns: impl IntoIterator<Item = usize>) -> Option<Decimal> {
+        let numeric = columns.into_iter().map(|at| self.seen[at]).filter(|seen| seen & TEXT == 0);
+        match numeric.fold(0, |all, seen| all | seen) & (POINT | COMMA) {
+            POINT => Some(Decimal::Point),
+            COMMA => Some(Decimal::Comma),
+            _ => None,
+        }
+    }
+
+    /// Judges a column. One that is pinned as numbers may hold any that JSON allows.
+    pub fn judge(&self, column: usize, decimal: Option<Decimal>, is_pinned: bool) -> Verdict {
+        let marks = match decimal {
+            Some(Decimal::Point) => POINT | DOUBTFUL_POINT,
+            Some(Decimal::Comma) => COMMA | DOUBTFUL_COMMA,
+            None => 0,
+        };
+        let odd = self.seen[column] & !(WHOLE | marks | if is_pinned { LOSSY } else { 0 });
+        let first = |forms: Forms| {
+            let is_it = |seen: &&Sighting| seen.column == column && seen.forms & forms != 0;
+            *self.firsts.iter().find(is_it).expect("each form of a column has a sighting")
+        };
+        match (odd & (TEXT | LOSSY), odd) {
+            (_, 0) if is_pinned || !self.is_blank(column) => Verdict::Is(ColumnType::Number),
+            (0, 1..) => Verdict::InDoubt(first(odd)),
+            (1.., _) if is_pinned => Verdict::NotNumbers(first(TEXT)),
+            _ => Verdict::Is(ColumnType::Text),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+
+    use super::*;
+
+    fn is_number(cell: &str, is_pinned: bool) -> bool {
+        let mut tally = Tally::new(1);
+        tally.look(0, cell, 0);
+        matches!(tally.judge(0, Some(Decimal::Point), is_pinned), Verdict::Is(ColumnType::Number))
+    }
+
+    #[test]
+    fn a_number_is_one_that_loses_nothing_in_json() {
+        let numbers = "0 -0 7 0.10 -1.234 1e-05 1.5E3 2E+3 1e+300 0e-999 -9007199254740992";
+        for cell in numbers.split(' ') {
+            assert!(is_number(cell, false), "{cell}");
+        }
+        let text = "007 +1 .5 5. - 1_0 1,234 1.2.3 12E3 1e 1e+ 1e+999 1e-999 9007199254740993 \
+                    12345678901234567890.5 NaN inf 0x1F 5% ١";
+        for cell in text.split(' ') {
+            assert!(!is_number(cell, false), "{cell}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(Config {
+            cases: 2000,
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..Config::default()
+        })]
+
+        #[test]
+        fn a_pinned_column_takes_just_what_json_calls_a_number(cell in "[-+.,eE0011]{1,7}") {
+            let is_json = serde_json::from_str::<&serde_json::value::RawValue>(&cell).is_ok();
+            prop_assert_eq!(is_number(&cell, true), is_json);
+        }
+    }
+}
