@@ -32,6 +32,11 @@ impl Sundry {
         }
     }
 
+    /// The bound on the cache's size that the store remembers, if it does.
+    pub fn cache_size(&self) -> Option<u64> {
+        self.node("finding the cache's size").ok()?.ports().cache.cache_size()
+    }
+
     /// Where the store keeps its files, if it has such a place.
     pub async fn objects(&self) -> Result<Option<String>> {
         self.node("finding the files")?.files_place().await

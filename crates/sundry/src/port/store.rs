@@ -109,6 +109,11 @@ pub(crate) trait Store: Send + Sync {
     /// without a server too.
     async fn sweep(&self) -> Result<()>;
 
+    /// The bound on the cache's size, where the store keeps one of its own.
+    fn cache_size(&self) -> Option<u64> {
+        None
+    }
+
     /// The most bytes of a user's value that one cached record can hold.
     fn max_cached_bytes(&self) -> usize {
         MAX_VALUE_BYTES

@@ -78,9 +78,12 @@ impl Store for Sqlite {
         Ok(())
     }
 
+    fn cache_size(&self) -> Option<u64> {
+        self.database(Kind::Cached).ok()?.max_bytes
+    }
+
     fn max_cached_bytes(&self) -> usize {
-        let size = self.database(Kind::Cached).ok().and_then(|database| database.max_bytes);
-        size.map_or(MAX_VALUE_BYTES, |size| MAX_VALUE_BYTES.min(size as usize / 2))
+        self.cache_size().map_or(MAX_VALUE_BYTES, |size| MAX_VALUE_BYTES.min(size as usize / 2))
     }
 }
 

@@ -1,0 +1,101 @@
+//! The table of commands.
+
+use clap::{Parser, Subcommand};
+use sundry::Result;
+
+use crate::commands::*;
+use crate::context::{Context, Exit};
+use crate::settings::{Flags, ServeFlags};
+
+/// Unique names, job queues, locks, a cache, rate limits, CSV lookup and an event archive.
+#[derive(Parser)]
+#[command(name = "sundry", version, max_term_width = 100)]
+#[command(after_help = "\
+Examples:
+  sundry name
+  sundry queue push emails '{\"to\": \"a@example.com\"}'
+  sundry lock run backup -- ./backup.sh
+  sundry serve
+
+Exit codes: 0 yes; 1 no (a miss, held, over the limit, empty, duplicates found); 2 error.")]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    /// Print what the HTTP API would
+    #[arg(long, global = true, help_heading = "Settings")]
+    pub json: bool,
+    #[command(flatten)]
+    pub settings: Flags,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    Name(name::Name),
+    /// Make pools of names, and look into them
+    #[command(subcommand)]
+    Pool(pool::Pool),
+    /// Push jobs, and work them off
+    #[command(subcommand)]
+    Queue(queue::Queue),
+    /// Take locks, or run a command under one
+    #[command(subcommand)]
+    Lock(lock::Lock),
+    /// Read and write the cache
+    #[command(subcommand)]
+    Cache(cache::Cache),
+    /// Hold keys to rate limits
+    #[command(subcommand)]
+    Limit(limit::Limit),
+    Serve(serve::Serve),
+    Init(init::Init),
+    Status(status::Status),
+    Completions(manual::Completions),
+    Man(manual::Man),
+}
+
+impl Command {
+    pub async fn run(self, cx: &Context) -> Result<Exit> {
+        match self {
+            Self::Name(command) => command.run(cx).await,
+            Self::Pool(command) => command.run(cx).await,
+            Self::Queue(command) => command.run(cx).await,
+            Self::Lock(command) => command.run(cx).await,
+            Self::Cache(command) => command.run(cx).await,
+            Self::Limit(command) => command.run(cx).await,
+            Self::Serve(command) => command.run(cx).await,
+            Self::Init(command) => command.run(cx).await,
+            Self::Status(command) => command.run(cx).await,
+            Self::Completions(command) => command.run(cx),
+            Self::Man(command) => command.run(cx),
+        }
+    }
+
+    pub fn serve_flags(&self) -> ServeFlags {
+        match self {
+            Self::Serve(serve) => serve.settings.clone(),
+            _ => ServeFlags::default(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    use super::*;
+
+    fn without_examples(command: &clap::Command) -> Vec<String> {
+        let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+        let is_missing =
+            !command.has_subcommands() && !command.is_hide_set() && !help.contains("sundry ");
+        let below = command.get_subcommands().flat_map(without_examples);
+        let own = is_missing.then(String::new);
+        own.into_iter().chain(below).map(|path| format!("{} {path}", command.get_name())).collect()
+    }
+
+    #[test]
+    fn every_command_has_an_example() {
+        Cli::command().debug_assert();
+        assert_eq!(without_examples(&Cli::command()), [""; 0]);
+    }
+}

@@ -1,0 +1,31 @@
+//! `sundry init`
+
+use clap::Args;
+use sundry::{Options, Result};
+
+use crate::context::{Context, Exit};
+use crate::output::note;
+
+/// Create what a store needs. A folder or PostgreSQL does this on first use too
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  sundry init --store /var/lib/sundry --objects s3://archive/sundry
+  sundry init --objects /mnt/new-disk/objects --moved-objects")]
+pub struct Init {
+    /// The store's files have been moved to the place that --objects names
+    #[arg(long)]
+    moved_objects: bool,
+}
+
+impl Init {
+    pub async fn run(self, cx: &Context) -> Result<Exit> {
+        let options = Options { moved_objects: self.moved_objects, ..cx.settings.options()? };
+        if options.moved_objects && options.objects.is_none() {
+            return Err(sundry::Error::invalid("--moved-objects needs --objects"));
+        }
+        cx.open_with(options).await?.check_health().await?;
+        note!("the store is ready");
+        Ok(Exit::YES)
+    }
+}

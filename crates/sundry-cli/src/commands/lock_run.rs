@@ -1,0 +1,100 @@
+//! `sundry lock run`
+
+use std::ffi::OsString;
+use std::time::{Duration, Instant};
+
+use clap::Args;
+use nix::sys::signal::Signal::{self, SIGHUP, SIGINT, SIGKILL, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
+use sundry::lock::Guard;
+use sundry::{ErrorKind, Result, Span, Sundry};
+use tokio::time::timeout;
+
+use super::lock::Terms;
+use crate::context::Exit;
+use crate::group::{Group, Signals, cannot_run, exit_of};
+use crate::output::note;
+
+/// `EX_TEMPFAIL` of sysexits.h.
+const NO_LOCK: Exit = Exit(75);
+const PASSED_ON: [Signal; 6] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2];
+
+/// Hold a lock while a command runs, and exit as it did
+///
+/// The lease is renewed, and SUNDRY_FENCE is set. If the lease is lost, the command's process
+/// group gets SIGTERM, then SIGKILL before the lease ends, and the exit code is 75.
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  sundry lock run migrate --wait 5m -- ./migrate.sh
+  sundry lock run nightly --hold-at-least 10m --conflict-exit-code 0 -- ./report.sh")]
+pub struct Run {
+    #[command(flatten)]
+    terms: Terms,
+    /// Leave the lock taken until this long after the start, so that a job on many hosts runs once
+    #[arg(long, default_value = "0", value_name = "DURATION")]
+    hold_at_least: Span,
+    /// The exit code when somebody else holds the lock
+    #[arg(long, default_value_t = NO_LOCK.0, value_name = "N")]
+    conflict_exit_code: u8,
+    /// The command and its arguments
+    #[arg(last = true, required = true, value_name = "CMD")]
+    command: Vec<OsString>,
+}
+
+impl Run {
+    pub async fn run(mut self, sundry: &Sundry) -> Result<Exit> {
+        let host = nix::unistd::gethostname().unwrap_or_default();
+        self.terms
+            .owner
+            .get_or_insert_with(|| format!("{}:{}", host.display(), std::process::id()));
+        let guard = match self.terms.lock(sundry).hold().await {
+            Err(error) if error.kind() == ErrorKind::LockHeld => {
+                // Whoever asks for 0 expects this, and cron would mail the note.
+                if self.conflict_exit_code != 0 {
+                    note!("{error}");
+                }
+                return Ok(Exit(self.conflict_exit_code));
+            }
+            outcome => outcome?,
+        };
+        let started = Instant::now();
+        let exit = supervise(&guard, &self.command).await;
+        let left = self.hold_at_least.0.saturating_sub(started.elapsed());
+        let patience = guard.time_left();
+        let finish = async {
+            let stays_taken = exit.is_ok() && left >= Duration::from_millis(1);
+            if stays_taken { guard.leave_for(left).await } else { guard.release().await }
+        };
+        if let Ok(Err(error)) = timeout(patience, finish).await {
+            note!("the lock was not released: {error}");
+        }
+        exit
+    }
+}
+
+async fn supervise(guard: &Guard, words: &[OsString]) -> Result<Exit> {
+    let (group, mut signals) = (Group::start().await?, Signals::catch(&PASSED_ON)?);
+    let mut command = group.command(words);
+    command.env("SUNDRY_FENCE", guard.fence().to_string());
+    let mut child = command.spawn().map_err(|cause| cannot_run(words, cause))?;
+    let watch = async {
+        loop {
+            tokio::select! {
+                status = child.wait() => return Some(status),
+                signal = signals.next() => group.signal(signal),
+                () = guard.lost() => return None,
+            }
+        }
+    };
+    if let Some(status) = group.sharing_terminal(watch).await {
+        group.dismiss().await;
+        return Ok(exit_of(status?));
+    }
+    group.signal(SIGTERM);
+    _ = timeout(guard.time_left() * 2 / 3, child.wait()).await;
+    group.signal(SIGKILL);
+    child.wait().await?;
+    drop(group);
+    note!("the lease was lost, so the command was stopped");
+    Ok(NO_LOCK)
+}

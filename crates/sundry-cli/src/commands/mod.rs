@@ -1,0 +1,15 @@
+//! A file for each command. They only translate.
+
+pub mod cache;
+pub mod init;
+pub mod limit;
+pub mod lock;
+mod lock_run;
+pub mod manual;
+pub mod name;
+pub mod pool;
+pub mod queue;
+mod queue_push;
+mod queue_work;
+pub mod serve;
+pub mod status;

@@ -1,0 +1,98 @@
+//! `sundry status`
+
+use std::collections::BTreeMap;
+
+use clap::Args;
+use serde::Serialize;
+use sundry::{DEFAULT_CACHE_SIZE, Options, Result, Sundry};
+
+use crate::context::{Context, Exit};
+use crate::output::aligned;
+use crate::settings::Setting;
+
+/// Show each setting in force, and where it came from. It creates nothing
+#[derive(Args)]
+#[command(after_help = "Example:\n  sundry status")]
+pub struct Status {}
+
+#[derive(Serialize)]
+struct Shown {
+    value: Option<String>,
+    source: String,
+}
+
+impl Status {
+    pub async fn run(self, cx: &Context) -> Result<Exit> {
+        let (settings, store) = (&cx.settings, cx.settings.store()?);
+        let shown = |setting: &Setting, default: Option<String>| {
+            let value = setting.text().map(without_password).or(default);
+            (setting.name, Shown { value, source: setting.source.clone() })
+        };
+        let (mut objects, mut cache_size) =
+            (shown(&settings.objects, None), shown(&settings.cache_size, None));
+        if Sundry::exists_in(store) {
+            let sundry = Sundry::open_with(store, Options::default()).await?;
+            for (shown, remembered) in [
+                (&mut objects.1, sundry.objects().await?),
+                (
+                    &mut cache_size.1,
+                    sundry
+                        .cache_size()
+                        .map(|size| bytesize::ByteSize(size).display().si().to_string()),
+                ),
+            ] {
+                if shown.value.is_none() {
+                    *shown = Shown { value: remembered, source: "the store".into() };
+                }
+            }
+        } else if !store.contains("://") {
+            objects
+                .1
+                .value
+                .get_or_insert_with(|| format!("{}/objects", store.trim_end_matches('/')));
+            cache_size
+                .1
+                .value
+                .get_or_insert_with(|| format!("{} MB", DEFAULT_CACHE_SIZE / 1_000_000));
+        }
+        let token = [&settings.token, &settings.token_file]
+            .into_iter()
+            .find(|setting| setting.text().is_some());
+        let token = Shown {
+            value: settings.options()?.token.map(|_| "(hidden)".into()),
+            source: token.unwrap_or(&settings.token_file).source.clone(),
+        };
+        let all = [
+            shown(&settings.store, None),
+            shown(&settings.namespace, None),
+            objects,
+            shown(&settings.cache, Some("store".into())),
+            cache_size,
+            ("token", token),
+            shown(&settings.listen, None),
+            shown(&settings.log_format, None),
+            shown(&settings.threads, Some(settings.threads()?.to_string())),
+        ];
+        let row = |(name, shown): &(&str, Shown)| {
+            vec![
+                name.to_string(),
+                shown.value.clone().unwrap_or("-".into()),
+                format!("from {}", shown.source),
+            ]
+        };
+        let lines = aligned(&all.iter().map(row).collect::<Vec<_>>());
+        cx.out.either(&BTreeMap::from(all), lines)
+    }
+}
+
+/// A password that was not percent-encoded may hold any character, so this errs on the side of
+/// hiding too much.
+fn without_password(value: &str) -> String {
+    let Some((scheme, rest)) = value.split_once("://") else { return value.to_owned() };
+    let (rest, in_query) =
+        rest.split_once("password=").map_or((rest, ""), |(rest, _)| (rest, "password=***"));
+    match rest.rsplit_once('@').and_then(|(user, host)| Some((user.split_once(':')?.0, host))) {
+        Some((user, host)) => format!("{scheme}://{user}:***@{host}{in_query}"),
+        None => format!("{scheme}://{rest}{in_query}"),
+    }
+}

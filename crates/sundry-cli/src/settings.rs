@@ -1,0 +1,236 @@
+//! The settings. A flag beats a variable, which beats the user's `config.toml`, which beats the
+//! one in `/etc`.
+
+use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use etcetera::BaseStrategy;
+use sundry::{Error, Options, Result};
+
+use crate::input;
+
+const MAX_FILE_BYTES: usize = 64 << 10;
+/// `SUNDRY_OBJECTS_ENDPOINT` and its like.
+const S3_SETTINGS: [&str; 5] =
+    ["endpoint", "region", "access_key_id", "secret_access_key", "session_token"];
+
+#[derive(Args)]
+#[command(next_help_heading = "Settings")]
+pub struct Flags {
+    /// A folder, http(s)://server, postgres://… or aws://STACK [env: SUNDRY_STORE]
+    #[arg(long, global = true)]
+    store: Option<String>,
+    /// Keeps applications that share a store apart [env: SUNDRY_NAMESPACE]
+    #[arg(long, global = true, value_name = "NAME")]
+    namespace: Option<String>,
+    /// Where files go: a folder or s3://bucket/prefix [env: SUNDRY_OBJECTS]
+    #[arg(long, global = true, value_name = "PLACE", hide_short_help = true)]
+    objects: Option<String>,
+    /// Where the cache and the limits live: store, memory (for serve) or memcached://host:port,…
+    /// [env: SUNDRY_CACHE]
+    #[arg(long, global = true, value_name = "PLACE", hide_short_help = true)]
+    cache: Option<String>,
+    /// The most that the cache takes; a store remembers it [env: SUNDRY_CACHE_SIZE] [default: 256MB]
+    #[arg(long, global = true, value_name = "SIZE", hide_short_help = true)]
+    cache_size: Option<String>,
+    /// A file that holds the token, in place of SUNDRY_TOKEN [env: SUNDRY_TOKEN_FILE]
+    #[arg(long, global = true, value_name = "FILE", hide_short_help = true)]
+    token_file: Option<String>,
+}
+
+#[derive(Args, Clone, Default)]
+pub struct ServeFlags {
+    /// Any address but loopback needs SUNDRY_TOKEN [env: SUNDRY_LISTEN] [default: 127.0.0.1:7700]
+    #[arg(long, value_name = "HOST:PORT")]
+    listen: Option<String>,
+    /// text or json [env: SUNDRY_LOG_FORMAT] [default: text]
+    #[arg(long, value_name = "FORMAT")]
+    log_format: Option<String>,
+    /// Threads that answer requests [env: SUNDRY_THREADS] [default: half the cores]
+    #[arg(long, value_name = "N")]
+    threads: Option<String>,
+}
+
+/// One setting, and where it came from.
+pub struct Setting {
+    pub name: &'static str,
+    value: Option<String>,
+    pub source: String,
+}
+
+impl Setting {
+    pub fn text(&self) -> Option<&str> {
+        self.value.as_deref()
+    }
+
+    pub fn refuse(&self, cause: impl std::fmt::Display) -> Error {
+        Error::invalid(format!("{} (from {}): {cause}", self.name, self.source))
+    }
+
+    fn or(self, default: impl FnOnce() -> Option<String>) -> Self {
+        Self { value: self.value.or_else(default), ..self }
+    }
+}
+
+pub struct Settings {
+    pub store: Setting,
+    pub namespace: Setting,
+    pub objects: Setting,
+    pub cache: Setting,
+    pub cache_size: Setting,
+    /// From `SUNDRY_TOKEN` alone: a flag would show in `ps`.
+    pub token: Setting,
+    pub token_file: Setting,
+    pub listen: Setting,
+    pub log_format: Setting,
+    pub threads: Setting,
+}
+
+impl Settings {
+    pub fn gather(flags: Flags, serve: ServeFlags) -> Result<Self> {
+        let home = etcetera::choose_base_strategy().ok();
+        let folders = home.iter().map(BaseStrategy::config_dir).chain(["/etc".into()]);
+        let files = folders.map(|folder| ConfigFile::read(folder.join("sundry/config.toml")));
+        let mut files = files.collect::<Result<Vec<_>>>()?;
+        let data_folder = || Some(home?.data_dir().join("sundry").to_str()?.to_owned());
+        let token_variable = variable("SUNDRY_TOKEN")?.filter(|_| flags.token_file.is_none());
+        let mut find = |name, flag| find(name, flag, &mut files);
+        let settings = Self {
+            store: find("store", flags.store)?.or(data_folder),
+            namespace: find("namespace", flags.namespace)?,
+            objects: find("objects", flags.objects)?,
+            cache: find("cache", flags.cache)?,
+            cache_size: find("cache_size", flags.cache_size)?,
+            token: Setting { name: "token", value: token_variable, source: "SUNDRY_TOKEN".into() },
+            token_file: find("token_file", flags.token_file)?,
+            listen: find("listen", serve.listen)?.or(|| Some("127.0.0.1:7700".into())),
+            log_format: find("log_format", serve.log_format)?.or(|| Some("text".into())),
+            threads: find("threads", serve.threads)?,
+        };
+        match files.iter().find_map(|file| Some((&file.path, file.values.keys().next()?))) {
+            Some((path, name)) => {
+                Err(Error::invalid(format!("there is no setting {name:?}")).at(path.display()))
+            }
+            None => Ok(settings),
+        }
+    }
+
+    pub fn store(&self) -> Result<&str> {
+        match self.store.text() {
+            None => Err(Error::invalid("this user has no home folder; name a store with --store")),
+            Some("") => Err(self.store.refuse("it is empty")),
+            // Made as a folder, it would be a second store that nobody meant.
+            Some(store)
+                if !store.contains('/')
+                    && store
+                        .rsplit_once(':')
+                        .is_some_and(|(_, port)| port.parse::<u16>().is_ok()) =>
+            {
+                Err(self.store.refuse(format_args!("a server is written http://{store}")))
+            }
+            Some(store) => Ok(store),
+        }
+    }
+
+    pub fn options(&self) -> Result<Options> {
+        let size = self.cache_size.text().map(str::parse::<bytesize::ByteSize>).transpose();
+        let size = size.map_err(|_| self.cache_size.refuse("it is a size such as 256MB"))?;
+        let mut s3 = Vec::new();
+        for name in S3_SETTINGS {
+            let value = variable(&format!("SUNDRY_OBJECTS_{}", name.to_uppercase()))?;
+            s3.extend(value.map(|value| (name.to_owned(), value)));
+        }
+        Ok(Options {
+            objects: self.objects.value.clone(),
+            s3,
+            cache: self.cache.value.clone(),
+            cache_size: size.map(|size| size.as_u64()),
+            namespace: self.namespace.value.clone(),
+            token: self.token()?,
+            ..Options::default()
+        })
+    }
+
+    pub fn threads(&self) -> Result<usize> {
+        // The writers need the other cores.
+        let default =
+            || std::thread::available_parallelism().map_or(1, |cores| cores.get().div_ceil(2));
+        let threads = self.threads.text().map(str::parse::<NonZeroUsize>).transpose();
+        Ok(threads
+            .map_err(|_| self.threads.refuse("it is a number above 0"))?
+            .map_or_else(default, usize::from))
+    }
+
+    fn token(&self) -> Result<Option<String>> {
+        let token = match (self.token.text(), self.token_file.text()) {
+            (Some(token), _) => token.trim().to_owned(),
+            (None, Some(path)) => {
+                input::read_text(path.as_ref(), MAX_FILE_BYTES)?.trim().to_owned()
+            }
+            (None, None) => return Ok(None),
+        };
+        if token.is_empty() || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
+            return Err(Error::invalid("a token is one word of printable ASCII"));
+        }
+        Ok(Some(token))
+    }
+}
+
+/// An empty variable counts as unset.
+fn variable(name: &str) -> Result<Option<String>> {
+    let value = std::env::var_os(name).filter(|value| !value.is_empty());
+    let text = value.map(|value| value.into_string()).transpose();
+    text.map_err(|_| Error::invalid(format!("{name} is not UTF-8")))
+}
+
+fn find(name: &'static str, flag: Option<String>, files: &mut [ConfigFile]) -> Result<Setting> {
+    let variable_name = format!("SUNDRY_{}", name.to_uppercase());
+    let mut offers = vec![
+        (flag, format!("--{}", name.replace('_', "-"))),
+        (variable(&variable_name)?, variable_name),
+    ];
+    offers.extend(files.iter_mut().map(|file| (file.take(name), file.path.display().to_string())));
+    let winner = offers.into_iter().find(|(value, _)| value.is_some());
+    let (value, source) = winner.unwrap_or((None, "the default".into()));
+    Ok(Setting { name, value, source })
+}
+
+struct ConfigFile {
+    path: PathBuf,
+    values: BTreeMap<String, toml::Value>,
+}
+
+impl ConfigFile {
+    fn read(path: PathBuf) -> Result<Self> {
+        let text =
+            if path.exists() { input::read_text(&path, MAX_FILE_BYTES)? } else { String::new() };
+        // toml's own report quotes the line, which may hold a password.
+        let values = toml::from_str(&text).map_err(|error: toml::de::Error| {
+            let line = text[..error.span().map_or(0, |span| span.start)].split('\n').count();
+            Error::invalid(format!("{}: line {line}: {}", path.display(), error.message()))
+        })?;
+        Ok(Self { path, values })
+    }
+
+    /// A path in the file means the same from any working directory.
+    fn take(&mut self, name: &str) -> Option<String> {
+        let text = match self.values.remove(name)? {
+            toml::Value::String(text) => text,
+            toml::Value::Integer(number) => number.to_string(),
+            other => format!("a {}", other.type_str()),
+        };
+        if !matches!(name, "store" | "objects" | "token_file")
+            || text.contains("://")
+            || text.is_empty()
+        {
+            return Some(text);
+        }
+        let path = match Path::new(&text).strip_prefix("~") {
+            Ok(in_home) => std::env::home_dir()?.join(in_home),
+            Err(_) => self.path.with_file_name("").join(text),
+        };
+        Some(path.display().to_string())
+    }
+}
