@@ -15,5 +15,7 @@ conformance!(
     lacks []
 );
 
+conformance!(mod remote, Fixture::in_folder(manual_clock()).await.served(), lacks []);
+
 // As the back ends with a clock of their own are tested.
 conformance!(mod folder_in_real_time, Fixture::in_folder(Options::default()), lacks [ManualClock]);

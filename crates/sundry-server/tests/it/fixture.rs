@@ -8,6 +8,9 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use sundry::{Clock, ErrorKind, Options, Sundry, Timestamp};
+use sundry_server::{App, Config, serve};
+use tokio::net::TcpListener;
+use tokio_util::task::AbortOnDropHandle;
 
 /// For what is to run out in a test. On a real clock it may do so at any moment, so a test
 /// relies only on its being over after [`Fixture::pass`].
@@ -57,6 +60,23 @@ impl Fixture {
     pub async fn in_folder(options: Options) -> Self {
         let folder = tempfile::tempdir().unwrap();
         Self::open(folder.path().to_str().unwrap(), options).await.keeping(folder)
+    }
+
+    /// Puts a server in front of the store, and makes the handle under test its client.
+    pub async fn served(self) -> Self {
+        let shared = self.direct.in_namespace("").unwrap();
+        let app = App::new(shared, Config::default()).await.unwrap();
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let store = format!("http://{}", listener.local_addr().unwrap());
+        let server = tokio::spawn(serve(listener, app, std::future::pending()));
+        let options = Options { namespace: self.options.namespace, ..Options::default() };
+        let sundry = Sundry::open_with(&store, options.clone()).await.unwrap();
+        Self { sundry, store, options, ..self }.keeping(AbortOnDropHandle::new(server))
+    }
+
+    /// What the handle under test was opened with: a folder or a URL.
+    pub fn address(&self) -> &str {
+        &self.store
     }
 
     /// Keeps a folder, a server or the like alive for as long as the fixture.

@@ -1,0 +1,9 @@
+//! Names, queues, locks, the cache and limits, in what does not depend on the back end or
+//! concerns only the embedded ones.
+
+mod layer;
+mod network;
+mod outages;
+mod routes;
+mod space;
+mod timing;
