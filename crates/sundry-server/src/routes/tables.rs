@@ -1,12 +1,17 @@
 //! The routes of tables.
 
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+use futures_util::TryStreamExt;
 use http::Method;
 use sundry::operation::Blob;
 use sundry::table::{
     DropTable, GetRow, ListTables, LoadTable, LookupRows, RefreshTable, ShowTable,
     check_upload_size,
 };
-use sundry::{Error, Result};
+use sundry::{Error, ErrorKind, Result};
 
 use crate::call::Call;
 use crate::reply::{self, Response};
@@ -34,11 +39,23 @@ async fn load(mut call: Call<'_>) -> Result<Response> {
     call.caller.permit(&mut load)?;
     if call.header(http::header::CONTENT_TYPE)?.is_some_and(|kind| kind.starts_with("multipart/")) {
         return Err(Error::invalid(
-            "send the file itself as the body, as `curl --data-binary @FILE` does, not a form",
+            "send the file itself as the body, as `curl -T FILE` does, not a form",
         ));
     }
     check_upload_size(call.body.announced_bytes())?;
-    reply::json(&call.sundry.table(load.table).load_stream(call.body.stream(), load.options).await?)
+    let lines = Arc::new(AtomicBool::new(call.body.announced_bytes() == 0));
+    let has_lines = lines.clone();
+    let file = call.body.stream().inspect_ok(move |chunk| {
+        let is_line_end = |byte: &u8| matches!(byte, b'\n' | b'\r');
+        lines.store(lines.load(Relaxed) || chunk.iter().any(is_line_end), Relaxed);
+    });
+    match call.sundry.table(load.table).load_stream(file, load.options).await {
+        Err(error) if error.kind() == ErrorKind::BadFile && !has_lines.load(Relaxed) => {
+            let advice = "the body has no line ends: `curl -d` drops them, and `curl -T` does not";
+            Err(Error::new(error.kind(), format!("{error}; {advice}")))
+        }
+        outcome => reply::json(&outcome?),
+    }
 }
 
 async fn get(mut call: Call<'_>) -> Result<Response> {

@@ -184,7 +184,8 @@ pub(super) fn position(names: &[String], name: &str) -> Result<usize, String> {
     };
     let mut found = all(&|other| other == name);
     if found.is_empty() {
-        found = all(&|other| fold(other) == fold(name));
+        let folded = fold(name);
+        found = all(&|other| fold(other) == folded);
     }
     let name = excerpt(name);
     match found[..] {

@@ -153,17 +153,14 @@ async fn swap(
     table: &str,
     rule: impl Fn(Option<&Definition>) -> Change + Send + Sync + 'static,
 ) -> Result<(bool, Option<Definition>)> {
-    let key = key(node, table)?;
-    let outcome = node.update(key.clone(), move |old, _| {
+    let outcome = node.update(key(node, table)?, move |old, _| {
         let old = old.map(Definition::decode).transpose()?;
         let change = rule(old.as_ref());
         let is_changed = change != Change::Keep;
         Ok((change, (is_changed, old)))
     });
     let outcome = outcome.await;
-    node.memo::<Served>().doubt_all();
-    if matches!(outcome, Ok((true, _))) {
-        node.memo::<Served>().release(&key);
-    }
+    // So that this process serves the outcome from now on, and lets go of an old copy.
+    _ = node.memo::<Served>().reread(node, table).await;
     outcome
 }

@@ -1,16 +1,21 @@
 //! Keeps a linked table in step with its source.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use super::definition::{Definition, Link};
+use hashbrown::HashMap;
+use parking_lot::Mutex;
+
+use super::definition::{Definition, Link, TABLES};
 use super::draft::Draft;
 use super::info::TableInfo;
 use super::options::TableOptions;
+use super::served::{Served, View};
 use super::source::{self, Opened};
 use crate::bounds::{MAX_WAIT, check_name};
 use crate::error::{Error, ErrorKind, Result};
 use crate::node::Node;
-use crate::port::{Kind, Record, Space};
+use crate::port::{Key, Kind, Record, Space};
 use crate::time::Span;
 
 /// Every namespace that has ever had a linked table, listed in the default one.
@@ -68,6 +73,10 @@ async fn read(
     read.await.map_err(|error| error.at(&link.source))
 }
 
+/// What this process last said about each table's source.
+#[derive(Default)]
+struct Logged(Mutex<HashMap<Key, Option<String>>>);
+
 /// Who wants a look at the source.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Asker {
@@ -79,9 +88,16 @@ pub(super) enum Asker {
 
 /// Looks at the table's source, and swaps in its rows if they are new and sound. What is wrong
 /// with the source goes into the definition; an error here is the store's.
-pub(super) async fn refresh(node: &Node, table: &str, asker: Asker) -> Result<()> {
+pub(super) async fn refresh(node: &Node, table: &str, asker: Asker) -> Result<Arc<View>> {
     while !try_refresh(node, table, asker).await? && asker == Asker::Caller {}
-    Ok(())
+    // Another node may have done the work, and each node's log should tell of the outcome.
+    let view = node.memo::<Served>().reread(node, table).await?;
+    let error = view.definition.link.as_ref().and_then(Link::error);
+    let logged = node.memo::<Logged>().0.lock().insert(node.key(TABLES, table), error.cloned());
+    if let Some(error) = error.filter(|&error| logged.flatten().as_ref() != Some(error)) {
+        tracing::warn!(table, %error, "a table keeps its last good rows");
+    }
+    Ok(view)
 }
 
 /// Returns `false` if somebody else got there first.
@@ -145,13 +161,10 @@ fn troubled(link: Link, error: &Error) -> Link {
     Link { trouble: Some(error.to_string()), ..link }
 }
 
-/// Records and logs the source's state, if that is news.
+/// Records the source's state, if that is news.
 async fn report(node: &Node, table: &str, old: &Definition, link: Link) -> Result<bool> {
     if old.link.as_ref() == Some(&link) {
         return Ok(true);
-    }
-    if let Some(error) = link.error() {
-        tracing::warn!(table, %error, "a table keeps its last good rows");
     }
     old.amend(node, table, link).await
 }

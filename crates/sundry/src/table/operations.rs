@@ -158,11 +158,7 @@ impl Operation for RefreshTable {
     describe!("table.refresh" in "tables", Repeatable, table);
 
     async fn run(self, node: &Node) -> Result<TableInfo> {
-        link::refresh(node, &self.table, Asker::Caller).await?;
-        // Another node may have done the work.
-        let served = node.memo::<Served>();
-        served.doubt_all();
-        Ok(served.view(node, &self.table).await?.definition.info(&self.table))
+        Ok(link::refresh(node, &self.table, Asker::Caller).await?.definition.info(&self.table))
     }
 }
 

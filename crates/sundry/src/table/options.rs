@@ -10,6 +10,8 @@ use crate::bounds::{check_key, excerpt};
 use crate::delimited::{Delimiter, Encoding, stored_as_text};
 use crate::error::{Error, Result};
 
+const MAX_PINS: usize = 1000;
+
 /// How to read a file as a table. Only the key must be given.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -56,6 +58,11 @@ impl TableOptions {
     }
 
     pub(super) fn check(&self) -> Result<()> {
+        if self.pins.len() > MAX_PINS {
+            return Err(Error::too_large(format!(
+                "at most {MAX_PINS} columns can be given a type"
+            )));
+        }
         check_key("key column's name", self.key.trim())
     }
 }

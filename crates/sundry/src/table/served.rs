@@ -30,8 +30,8 @@ const KEYS_AT_ONCE: usize = 16;
 #[derive(Default)]
 pub(super) struct Served {
     views: RwLock<HashMap<Key, Arc<View>>>,
-    /// Counts this process's writes to definitions, so that it sees them at once.
-    writes: AtomicU64,
+    /// Rises whenever this process knows that a definition has changed.
+    epoch: AtomicU64,
     /// Whether something calls `refresh_tables`, and so tasks outlive the replies.
     pub has_upkeep: AtomicBool,
     pub schedule: Schedule,
@@ -44,41 +44,38 @@ pub(super) struct View {
     pub definition: Definition,
     record: Bytes,
     stored: Arc<OnceCell<Arc<Stored>>>,
-    /// When the store last had this definition, and `writes` at that time.
+    /// When the store last had this definition, and the epoch at that time.
     confirmed: Mutex<(Timestamp, u64)>,
 }
 
 impl Served {
-    pub fn doubt_all(&self) {
-        self.writes.fetch_add(1, SeqCst);
-    }
-
-    /// Lets go of a table's copy.
-    pub fn release(&self, key: &Key) {
-        self.views.write().remove(key);
-    }
-
     pub fn views(&self) -> Vec<Arc<View>> {
         self.views.read().values().cloned().collect()
     }
 
-    /// The table as the store has it.
+    /// The table as the store has it now. No lookup that starts later gets an older state.
+    pub async fn reread(&self, node: &Node, table: &str) -> Result<Arc<View>> {
+        self.epoch.fetch_add(1, SeqCst);
+        self.view(node, table).await
+    }
+
+    /// The table as the store has it, or had it within the last second.
     pub async fn view(&self, node: &Node, table: &str) -> Result<Arc<View>> {
         let key = definition::key(node, table)?;
         let known = self.views.read().get(&key).cloned();
         // A folder answers from memory, so it is asked every time.
         let is_far = node.ports().folder.is_none();
-        let (now, writes) =
-            (if is_far { node.clock().now() } else { Timestamp::MAX }, self.writes.load(SeqCst));
+        let (now, epoch) =
+            (if is_far { node.clock().now() } else { Timestamp::MAX }, self.epoch.load(SeqCst));
         let is_trusted = |view: &View| {
-            let (at, writes_then) = *view.confirmed.lock();
-            writes_then == writes && (at..at + TRUSTED_FOR).contains(&now)
+            let (at, epoch_then) = *view.confirmed.lock();
+            epoch_then == epoch && (at..at + TRUSTED_FOR).contains(&now)
         };
         if is_far && let Some(view) = known.as_ref().filter(|view| is_trusted(view)) {
             return Ok(view.clone());
         }
         let Some(record) = node.store(&key).get(&key).await? else {
-            self.release(&key);
+            self.views.write().remove(&key);
             return Err(no_such_table(table));
         };
         let is_current = |view: &View| {
@@ -86,7 +83,7 @@ impl Served {
         };
         if let Some(view) = known.as_ref().filter(|view| is_current(view)) {
             if is_far {
-                *view.confirmed.lock() = (now, writes);
+                *view.confirmed.lock() = (now, epoch);
             }
             return Ok(view.clone());
         }
@@ -98,7 +95,7 @@ impl Served {
             definition,
             record: record.value,
             stored: same_rows.map(|view| view.stored.clone()).unwrap_or_default(),
-            confirmed: Mutex::new((now, writes)),
+            confirmed: Mutex::new((now, epoch)),
         });
         self.views.write().insert(key, view.clone());
         Ok(view)
@@ -126,8 +123,7 @@ impl Served {
                 outcome => return outcome,
             };
             // A copy is deleted as soon as another has taken its place.
-            self.doubt_all();
-            let gone = std::mem::replace(&mut view, self.view(node, table).await?);
+            let gone = std::mem::replace(&mut view, self.reread(node, table).await?);
             if view.definition.file == gone.definition.file {
                 let cause = format!("the rows of the table {table:?} are gone; load it again");
                 return Err(Error::internal(missing).at(cause));

@@ -34,6 +34,8 @@ async fn a_table_lives_its_life_over_http() {
     ] {
         assert_eq!(call(Method::PUT, path, body).await.0, status, "{path}");
     }
+    let (_, flattened) = call(Method::PUT, "tables/t?key=id", "id,n1,2").await;
+    assert!(flattened["message"].as_str().unwrap().contains("`curl -d`"), "{flattened}");
     assert_eq!(call(Method::POST, "tables/t/refresh", "").await, (200, info.clone()));
     assert_eq!(call(Method::GET, "tables", "").await.1["items"], json!([info]));
     assert_eq!(call(Method::DELETE, "tables/t", "").await, (200, info));
