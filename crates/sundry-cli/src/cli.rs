@@ -46,6 +46,9 @@ pub enum Command {
     /// Hold keys to rate limits
     #[command(subcommand)]
     Limit(limit::Limit),
+    /// Load CSV files, and get their rows by key
+    #[command(subcommand)]
+    Table(table::Table),
     Serve(serve::Serve),
     Init(init::Init),
     Status(status::Status),
@@ -62,6 +65,7 @@ impl Command {
             Self::Lock(command) => command.run(cx).await,
             Self::Cache(command) => command.run(cx).await,
             Self::Limit(command) => command.run(cx).await,
+            Self::Table(command) => command.run(cx).await,
             Self::Serve(command) => command.run(cx).await,
             Self::Init(command) => command.run(cx).await,
             Self::Status(command) => command.run(cx).await,

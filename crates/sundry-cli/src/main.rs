@@ -7,6 +7,7 @@ mod group;
 mod input;
 mod logging;
 mod output;
+mod progress;
 mod settings;
 
 use std::process::ExitCode;

@@ -13,3 +13,4 @@ mod queue_push;
 mod queue_work;
 pub mod serve;
 pub mod status;
+pub mod table;

@@ -1,0 +1,253 @@
+//! `sundry table`
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use clap::{Args, Subcommand};
+use serde::Serialize;
+use sundry::table::{
+    Decimal, Delimiter, Duplicates, Encoding, ListTables, Pin, TableInfo, TableOptions, Types,
+    check_upload_size,
+};
+use sundry::{Error, ErrorKind, Page, Result, Span, Sundry, Timestamp};
+
+use crate::context::{Context, Exit};
+use crate::output::{Output, Paging, aligned, printable};
+use crate::{input, progress};
+
+#[derive(Subcommand)]
+pub enum Table {
+    /// Check a CSV file, store a copy, and swap it in
+    #[command(after_help = "\
+Examples:
+  sundry table load products products.csv --key id
+  ./export.sh | sundry table load zips - --key code --type code=text")]
+    Load {
+        /// The table's name
+        table: String,
+        /// The file, which may be gzipped, or - for stdin
+        file: PathBuf,
+        #[command(flatten)]
+        reading: Reading,
+    },
+    /// Load a file or an object in S3, and follow it as it changes
+    #[command(after_help = "\
+Examples:
+  sundry table link products /srv/exports/products.csv --key id
+  sundry table link scores s3://models/scores.csv.gz --key user --refresh 5m --min-rows 1000")]
+    Link {
+        /// The table's name
+        table: String,
+        /// A path or s3://bucket/key
+        source: String,
+        /// How often to look for a new version
+        #[arg(long, default_value = "30s", value_name = "DURATION")]
+        refresh: Span,
+        #[command(flatten)]
+        reading: Reading,
+    },
+    /// Print a row as JSON, or an array for several keys. Exits 1 if any is missing
+    #[command(after_help = "\
+Examples:
+  sundry table get products 1236
+  sundry table get products 1236 1237 | jq '.[].price'")]
+    Get {
+        /// The table's name
+        table: String,
+        /// A row's key, as the file spells it
+        #[arg(required = true, value_name = "KEY", allow_negative_numbers = true)]
+        keys: Vec<String>,
+    },
+    /// Show a table's rows, columns and source. Exits 1 if there is no such table
+    #[command(after_help = "Example:\n  sundry table show products")]
+    Show(Named),
+    /// Look at a linked table's source now. Exits 2 if its rows cannot be used
+    #[command(after_help = "Example:\n  sundry table refresh products")]
+    Refresh(Named),
+    /// Delete a table, but not its source. Exits 1 if there is no such table
+    #[command(after_help = "Example:\n  sundry table drop products")]
+    Drop(Named),
+    /// List the tables
+    #[command(after_help = "Example:\n  sundry table list")]
+    List(Paging),
+}
+
+#[derive(Args)]
+pub struct Named {
+    /// The table's name
+    table: String,
+}
+
+#[derive(Args)]
+pub struct Reading {
+    /// The column to find rows by, in any letter case
+    #[arg(long, value_name = "COLUMN")]
+    key: String,
+    /// What separates cells: a punctuation mark, or tab [default: found in the file]
+    #[arg(long, value_name = "MARK")]
+    delimiter: Option<Delimiter>,
+    /// For a file with no byte-order mark, such as windows-1252 [default: utf-8]
+    #[arg(long, value_name = "NAME")]
+    encoding: Option<Encoding>,
+    /// The decimal mark, for a file that leaves it in doubt
+    #[arg(long, value_name = "point|comma")]
+    decimal: Option<Decimal>,
+    /// What to do about a key that is in the file twice
+    #[arg(long, default_value_t, value_name = "error|first|last")]
+    duplicates: Duplicates,
+    /// Refuse a file with fewer rows
+    #[arg(long, alias = "min_rows", default_value_t = 1, value_name = "N")]
+    min_rows: u64,
+    /// Find the columns of numbers, or give every cell as text
+    #[arg(long, default_value_t, value_name = "auto|text")]
+    types: Types,
+    /// Fix a column's type. Can be repeated
+    #[arg(long = "type", value_name = "COLUMN=number|text")]
+    pins: Vec<Pin>,
+}
+
+impl From<Reading> for TableOptions {
+    fn from(reading: Reading) -> Self {
+        let Reading { key, delimiter, encoding, decimal, duplicates, min_rows, types, pins } =
+            reading;
+        Self { key, delimiter, encoding, decimal, duplicates, min_rows, types, pins }
+    }
+}
+
+impl Table {
+    pub async fn run(self, cx: &Context) -> Result<Exit> {
+        let (sundry, out) = (cx.open().await?, cx.out);
+        match self {
+            Self::Load { table, file, reading } => {
+                describe(out, &load(&sundry.table(table), &file, reading.into()).await?)
+            }
+            Self::Link { table, source, refresh, reading } => {
+                let table = sundry.table(table);
+                let link = table.link(&source, reading.into(), refresh.0);
+                describe(out, &progress::show("loading", || (0, 0), link).await?)
+            }
+            Self::Get { table, keys } => get(cx, &sundry.table(table), &keys).await,
+            Self::Show(Named { table }) => {
+                let info = cx.unless(ErrorKind::NotFound, sundry.table(table).show().await)?;
+                info.map_or(Ok(Exit::NO), |info| describe(out, &info))
+            }
+            Self::Refresh(Named { table }) => {
+                let table = sundry.table(table);
+                let info = progress::show("loading", || (0, 0), table.refresh()).await?;
+                describe(out, &info)?;
+                Ok(if info.error.is_some() { Exit::ERROR } else { Exit::YES })
+            }
+            Self::Drop(Named { table }) => {
+                cx.answer(ErrorKind::NotFound, sundry.table(table).delete().await)
+            }
+            Self::List(paging) => list(out, &sundry, paging).await,
+        }
+    }
+}
+
+async fn load(
+    table: &sundry::table::Table,
+    path: &Path,
+    options: TableOptions,
+) -> Result<TableInfo> {
+    let name = input::name(path);
+    let (file, size) = open(path).map_err(|cause| Error::invalid(cause).at(&name))?;
+    check_upload_size(size).map_err(|error| error.at(&name))?;
+    let read = Arc::new(AtomicU64::new(0));
+    let load = table.load(Counted { file, read: read.clone() }, options);
+    let outcome = progress::show("loading", || (read.load(Relaxed), size), load).await;
+    outcome.map_err(|error| if error.kind() == ErrorKind::BadFile { error.at(name) } else { error })
+}
+
+/// A file and its size, which is 0 for a pipe.
+fn open(path: &Path) -> io::Result<(Box<dyn Read + Send>, u64)> {
+    if path == input::stdin() {
+        return Ok((Box::new(io::stdin()), 0));
+    }
+    if path.to_string_lossy().starts_with("s3://") {
+        return Err(io::Error::other("use `sundry table link` for an object"));
+    }
+    let file = File::open(path)?;
+    match file.metadata()? {
+        about if about.is_dir() => Err(io::ErrorKind::IsADirectory.into()),
+        about => Ok((Box::new(file), about.len())),
+    }
+}
+
+struct Counted {
+    file: Box<dyn Read + Send>,
+    read: Arc<AtomicU64>,
+}
+
+impl Read for Counted {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.file.read(buffer).inspect(|&read| _ = self.read.fetch_add(read as u64, Relaxed))
+    }
+}
+
+async fn get(cx: &Context, table: &sundry::table::Table, keys: &[String]) -> Result<Exit> {
+    let rows = table.lookup(keys).await?;
+    match &rows[..] {
+        [Some(row)] => _ = cx.out.json(row)?,
+        [None] => crate::output::failure(cx.out.json, &Error::not_found("there is no such row")),
+        rows => _ = cx.out.json(&rows)?,
+    }
+    Ok(Exit::yes_if(rows.iter().all(Option::is_some)))
+}
+
+fn describe(out: Output, info: &TableInfo) -> Result<Exit> {
+    let mut lines = Vec::new();
+    let mut add = |label: &str, text: &str| lines.push(vec![label.to_owned(), printable(text)]);
+    add("rows", &info.rows.to_string());
+    add("key", &info.key);
+    for (at, column) in info.columns.iter().enumerate() {
+        add(if at == 0 { "columns" } else { "" }, &format!("{:6}  {}", column.kind, column.name));
+    }
+    let found = &info.detected;
+    let gzip = if found.gzip { "gzip, " } else { "" };
+    let decimal = found.decimal.map(|mark| format!(", decimal {mark}")).unwrap_or_default();
+    let delimiter = found.delimiter.to_string();
+    add("detected", &format!("{gzip}{}, delimiter {delimiter:?}{decimal}", found.encoding));
+    if let (Some(source), Some(refresh)) = (&info.source, info.refresh) {
+        add("source", &format!("{source}, every {refresh}"));
+    }
+    add("loaded_at", &info.loaded_at.to_string());
+    info.notes.iter().for_each(|note| add("note", note));
+    info.error.iter().for_each(|error| add("error", error));
+    out.either(info, aligned(&lines))
+}
+
+/// What fits a line of a listing.
+#[derive(Serialize)]
+struct Summary {
+    name: String,
+    rows: u64,
+    key: String,
+    loaded_at: Timestamp,
+    source: Option<String>,
+    error: Option<String>,
+}
+
+async fn list(out: Output, sundry: &Sundry, paging: Paging) -> Result<Exit> {
+    let fetch = |after, limit| sundry.call(ListTables { after, limit });
+    if out.json {
+        return out.listing(paging, fetch).await;
+    }
+    let summary = |TableInfo { name, rows, key, loaded_at, source, error, .. }| Summary {
+        name,
+        rows,
+        key,
+        loaded_at,
+        source,
+        error,
+    };
+    let summaries = |after, limit| async move {
+        let Page { items, next } = fetch(after, limit).await?;
+        Ok(Page { items: items.into_iter().map(summary).collect(), next })
+    };
+    out.listing(paging, summaries).await
+}
