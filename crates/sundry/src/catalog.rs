@@ -17,6 +17,7 @@ pub fn each_operation(visitor: &mut impl Visitor) {
     crate::limit::each_operation(visitor);
     crate::table::each_operation(visitor);
     crate::stream::each_operation(visitor);
+    crate::audit::each_operation(visitor);
     crate::token::each_operation(visitor);
 }
 

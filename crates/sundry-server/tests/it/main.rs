@@ -1,10 +1,12 @@
 //! Tests of the library and the server, in one binary so that it links once.
 #![allow(clippy::unwrap_used, reason = "in a test's helper, a panic is the report")]
 
+mod audit;
 mod blocks;
 mod conformance;
 mod embedded;
 mod fixture;
 mod postgres;
 mod s3;
+mod streams;
 mod tables;

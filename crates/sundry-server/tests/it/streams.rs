@@ -1,0 +1,247 @@
+//! What streams accept, and how it stands in their files. Crashes and races are tested beside
+//! the code, where the object store can be made to fail.
+
+use std::io::Cursor;
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::Request;
+use http_body_util::Full;
+use serde_json::{Value, json};
+use sundry::ErrorKind::{Conflict, Invalid, NotFound, TooLarge};
+use sundry::audit::{Audit, AuditStream};
+use sundry::stream::{FieldType, Stream};
+use sundry::{Clock, Sundry};
+use sundry_server::{App, Config};
+use tempfile::TempDir;
+
+use crate::fixture::{assert_fails, manual_clock};
+
+/// The hour in which the clock stands.
+const NOW: &str = "s/2030/01/01/00.csv";
+
+struct Archive {
+    sundry: Sundry,
+    stream: Stream,
+    clock: Clock,
+    folder: TempDir,
+}
+
+impl Archive {
+    async fn new() -> Self {
+        let (folder, options) = (tempfile::tempdir().unwrap(), manual_clock());
+        let clock = options.clock.clone();
+        let sundry = Sundry::open_with(&folder, options).await.unwrap();
+        Self { stream: sundry.stream("s"), sundry, clock, folder }
+    }
+
+    /// A compacted file's text, without its last column.
+    async fn text(&self, path: &str) -> String {
+        self.sundry.stream(path.split('/').next().unwrap()).compact().await.unwrap();
+        let text = std::fs::read_to_string(self.folder.path().join("objects").join(path)).unwrap();
+        let without_id = |line: &str| match line.rsplit_once(',') {
+            Some((cells, id)) if id == "_event_id\n" || id.len() == 27 => format!("{cells}\n"),
+            _ => line.to_owned(),
+        };
+        text.split_inclusive('\n').map(without_id).collect()
+    }
+
+    async fn http(&self, token: Option<&str>, line: &str, body: &str) -> (u16, String) {
+        #[allow(clippy::needless_update)]
+        let config = Config { root_token: token.map(Into::into), ..Config::default() };
+        let app = App::new(self.sundry.clone(), config).await.unwrap();
+        let mut words = line.split(' ');
+        let mut request = Request::builder().method(words.next().unwrap());
+        request = request.uri(words.next().unwrap()).header("host", "localhost");
+        if let Some(key) = words.next() {
+            request = request.header("idempotency-key", key);
+        }
+        let response =
+            app.handle(request.body(Full::new(Bytes::from(body.to_owned()))).unwrap()).await;
+        (response.status().as_u16(), String::from_utf8(response.body().to_vec()).unwrap())
+    }
+}
+
+#[tokio::test]
+async fn values_come_out_as_they_went_in() {
+    let archive = Archive::new().await;
+    let event = r#"{"id":"007","n":0.10,"big":12345678901234567890123,"yes":true,"none":null,
+        "nested":{"a":[1.50]},"text":" a,\"b\"\r\n\u00e9 "}"#;
+    for _ in 0..2 {
+        archive.stream.send_json(event).await.unwrap();
+        archive.stream.compact().await.unwrap();
+    }
+    let row =
+        "007,0.10,12345678901234567890123,true,,\"{\"\"a\"\":[1.50]}\",\" a,\"\"b\"\"\r\né \"\n";
+    assert_eq!(archive.text(NOW).await, format!("id,n,big,yes,none,nested,text\n{row}{row}"));
+}
+
+#[tokio::test]
+async fn formulas_are_guarded_once_and_audited_as_they_were_sent() {
+    let archive = Archive::new().await;
+    let events = ["=1+1", "'=1+1", "-5", "@a"].map(|id| json!({"=id": id}));
+    archive.stream.send(&events).await.unwrap();
+    let guarded = "'=id\n'=1+1\n''=1+1\n-5\n'@a\n";
+    assert_eq!(archive.text(NOW).await, guarded);
+    assert!(archive.stream.audit("=id").await.unwrap().is_clean());
+
+    archive.stream.set(|stream| stream.formula_guard = Some(false)).await.unwrap();
+    archive.stream.send(&events[1]).await.unwrap();
+    assert_eq!(archive.text(NOW).await, format!("{}'=1+1\n", &guarded[1..]));
+    let report = archive.stream.audit("=id").await.unwrap();
+    assert_eq!((report.distinct, report.duplicates[0].value.as_str()), (4, "'=1+1"));
+}
+
+#[tokio::test]
+async fn an_event_is_filed_under_its_hour_in_utc() {
+    let archive = Archive::new().await;
+    let times = r#"{"ts":1700000000000} {"ts":"2023-11-15T00:10:00+02:00"} {"ts":null} {"a":1}"#;
+    archive.stream.send_json(times).await.unwrap();
+    let sorted = "ts\n2023-11-15T00:10:00+02:00\n1700000000000\n";
+    assert_eq!(archive.text("s/2023/11/14/22.csv").await, sorted);
+    assert_eq!(archive.text(NOW).await, "ts,a\n,\n,1\n");
+
+    let status = archive.stream.show().await.unwrap();
+    let hours: Vec<_> =
+        status.hours.iter().map(|hour| (hour.hour.to_string(), hour.rows)).collect();
+    assert_eq!(hours[0], ("2023-11-14T22:00:00.000Z".into(), 2));
+    assert_eq!((hours.len(), status.files, status.rows), (2, 2, 4));
+}
+
+#[tokio::test]
+async fn a_bad_event_is_named_and_its_whole_request_refused() {
+    let archive = Archive::new().await;
+    let required = [("id".to_owned(), FieldType::String)];
+    archive.stream.set(|stream| stream.required = Some(required.into())).await.unwrap();
+    let deep = format!(r#"{{"id":"a","n":{}{}}}"#, "[".repeat(128), "]".repeat(128));
+    let large = json!({"id": "x".repeat(1_000_000)}).to_string();
+    let wide = Value::from_iter((0..1_001).map(|field| (format!("f{field}"), 0))).to_string();
+    for (event, kind, words) in [
+        (r#"{"id":"a","ts":1700000000}"#, Invalid, "event 2: ts: \"1700000000\" is before 1980"),
+        (r#"{"id":"a","ts":-1}"#, Invalid, "before 1980"),
+        (r#"{"id":"a","ts":1700000000000000}"#, Invalid, "more than a year ahead"),
+        (r#"{"id":"a","ts":"2029-01-01T10:00:00"}"#, Invalid, "event 2: ts:"),
+        (r#"{"id":7}"#, Invalid, "event 2: id: expected string, not 7"),
+        ("{}", Invalid, "event 2: id: the field is required"),
+        (r#"{"id":"a","id":"b"}"#, Invalid, "event 2: id: the field is there twice"),
+        (r#"{"id":"a","_event_id":1}"#, Invalid, "event 2: _event_id"),
+        (r#"{"id":"\ud800"}"#, Invalid, "event 2: id: the string has half"),
+        ("7", Invalid, "event 2: invalid type"),
+        ("{", Invalid, "event 2:"),
+        (&deep, Invalid, "event 2: n: the event nests"),
+        (&large, TooLarge, "event 2: the event has"),
+        (&wide, Invalid, "at most 1000 different fields"),
+    ] {
+        for json in [format!("[{{\"id\":\"a\"}},{event}]"), format!("{{\"id\":\"a\"}}\r\n{event}")]
+        {
+            assert_fails(archive.stream.send_json(json).await, kind, words);
+        }
+    }
+    assert_fails(archive.stream.send_json(r#"{"id":"a"}"#.repeat(10_001)).await, TooLarge, "10000");
+    assert_eq!(archive.stream.flush().await.unwrap().events, 0);
+}
+
+#[tokio::test]
+async fn names_that_would_share_a_folder_are_refused() {
+    let archive = Archive::new().await;
+    archive.stream.send_json("{}").await.unwrap();
+    let send = async |name| archive.sundry.stream(name).send_json("{}").await;
+    assert_fails(send("S").await, Conflict, "only in case");
+    assert_fails(send("s_WORKDIR").await, Invalid, "cannot end in _workdir");
+    assert_fails(archive.sundry.stream("t").flush().await, NotFound, "no stream t");
+}
+
+#[tokio::test]
+async fn a_key_that_is_repeated_within_a_day_adds_nothing() {
+    let archive = Archive::new().await;
+    for hours in [0, 23, 1] {
+        archive.clock.advance(Duration::from_secs(3600 * hours));
+        let reply = archive.http(None, "POST /v1/streams/s k", r#"{"id":1}"#).await;
+        assert_eq!(reply, (200, "{\"accepted\":1}\n".into()));
+        assert_fails(
+            archive.stream.key("k").send_json(r#"{"id":2}"#).await,
+            Conflict,
+            "other events",
+        );
+        assert_eq!(archive.stream.flush().await.unwrap().events, u64::from(hours != 23));
+    }
+}
+
+#[tokio::test]
+async fn a_file_of_many_requests_is_checked_whole_and_can_be_sent_again() {
+    let archive = Archive::new().await;
+    let lines: String = (0..10_005).map(|id| format!("{{\"id\":{id}}}\r\n")).collect();
+    let send = async |text: String| archive.stream.key("file").send_from(Cursor::new(text)).await;
+    assert_fails(send(format!("{lines}{{\"ts\":1}}")).await, Invalid, "event 10006: ts:");
+    assert_fails(archive.stream.show().await, NotFound, "no stream");
+    for _ in 0..2 {
+        assert_eq!(send(format!("\u{FEFF}{lines}")).await.unwrap(), 10_005);
+    }
+    assert_eq!(archive.stream.flush().await.unwrap().events, 10_005);
+}
+
+#[tokio::test]
+async fn an_audit_selects_by_time_and_compares_original_values() {
+    let archive = Archive::new().await;
+    let events = ["10:00", "10:30", "11:00"]
+        .map(|at| json!({"ts": format!("2029-05-01T{at}:00Z"), "id": "=a"}));
+    archive.stream.send(&events).await.unwrap();
+    assert_fails(archive.stream.audit("id").await, NotFound, "flush");
+    archive.stream.flush().await.unwrap();
+    assert_fails(
+        archive.stream.audit("uuid").await,
+        sundry::ErrorKind::BadFile,
+        "no column \"uuid\"",
+    );
+
+    let (from, to) = (Some("2029-05-01T10:15:00Z".into()), Some("2029-05-01T11:00:00Z".into()));
+    let span = AuditStream { stream: "s".into(), from, to, ..AuditStream::default() };
+    assert_eq!(archive.sundry.call(span).await.unwrap().rows, 1);
+
+    let reference = archive.folder.path().join("reference.csv");
+    std::fs::write(&reference, "id,ts\n=a,2029-05-01T10:00:00Z\n").unwrap();
+    let audit = Audit { against: Some(reference.display().to_string()), ..Audit::default() };
+    let found = audit.stream(&archive.sundry, "s").await.unwrap().comparison.unwrap();
+    assert_eq!((found.only_in_archive, found.only_in_reference), (2, 0));
+}
+
+#[tokio::test]
+async fn each_route_answers() {
+    let archive = Archive::new().await;
+    let ask = async |line, body| {
+        let (status, text) = archive.http(None, line, body).await;
+        assert_eq!(status, 200, "{text}");
+        serde_json::from_str::<Value>(&text).unwrap()
+    };
+    assert_eq!(ask("PUT /v1/streams/s", r#"{"batch_age":"5s"}"#).await["batch_age"], "5s");
+    assert_eq!(ask("POST /v1/streams/s", "{\"id\":1}\n{\"id\":1}\n").await["accepted"], 2);
+    let batch = r#"[{"op":"stream.send","stream":"s","events":[{"id":1.0}]}]"#;
+    assert_eq!(ask("POST /v1/ops", batch).await[0]["ok"]["accepted"], 1);
+    assert_eq!(ask("GET /v1/streams", "").await["items"][0]["backlog"]["requests"], 2);
+    assert_eq!(ask("POST /v1/streams/s/flush", "").await, json!({"events": 3, "files": 1}));
+    assert_eq!(ask("POST /v1/streams/s/compact?dry_run=true", "").await["hours"][0]["file"], NOW);
+    assert_eq!(ask("GET /v1/streams/s", "").await["batches"], 1);
+    assert_eq!(ask("POST /v1/streams/s/compact", "").await["hours"][0]["rows"], 3);
+    let report = ask("GET /v1/streams/s/audit?column=id&from=&to=", "").await;
+    assert_eq!((&report["distinct"], &report["duplicates"][0]["count"]), (&json!(2), &json!(2)));
+    assert_eq!(archive.http(None, "POST /v1/streams/s?typo=1", "{}").await.0, 400);
+}
+
+#[tokio::test]
+async fn the_route_of_uuid_queue_answers_as_it_did() {
+    let archive = Archive::new().await;
+    let token = "a-token-that-is-long-enough-for-root";
+    let (right, event) =
+        (format!("POST /?key={token}"), r#"{"id":"007","a":2,"id_type":1,"ts":1700000000000}"#);
+    assert_eq!(archive.http(Some(token), &right, event).await, (200, "Ok".into()));
+    for wrong in ["POST /?key=wrong", "POST /"] {
+        assert_eq!(archive.http(Some(token), wrong, event).await.0, 403);
+    }
+    for shape in
+        ["", "[]", r#"{"ts":1700000000000,"id_type":1,"id":7}"#, r#"{"id_type":1,"id":"7"}"#]
+    {
+        assert_eq!(archive.http(Some(token), &right, shape).await.0, 400, "{shape}");
+    }
+    let text = archive.text("uuids/2023/11/14/22.csv").await;
+    assert_eq!(text, "ts,id_type,id,a\n1700000000000,1,007,2\n");
+}

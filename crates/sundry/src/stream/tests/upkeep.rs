@@ -1,0 +1,79 @@
+//! What happens by itself, as the clock moves.
+
+use std::time::Duration;
+
+use super::faulty::Fault;
+use super::{Place, Rig};
+use crate::ErrorKind;
+
+impl Rig {
+    /// Lets time pass, and gives the requests that wait, the batches and the hour files.
+    async fn after(&self, seconds: u64) -> (u64, u64, u64) {
+        self.clock.advance(Duration::from_secs(seconds));
+        self.sundry.tend_streams().await.unwrap();
+        self.sundry.streams_tended().await.unwrap();
+        let status = self.stream.show().await.unwrap();
+        (status.summary.backlog.requests, status.batches, status.files)
+    }
+}
+
+#[tokio::test]
+async fn batches_go_by_age_and_are_merged_three_times_an_hour() {
+    let rig = Rig::new(Place::Memory).await;
+    for id in 0..50 {
+        rig.send([id]).await;
+    }
+    assert_eq!(rig.after(59).await, (50, 0, 0));
+    assert_eq!(rig.after(1).await, (0, 1, 0));
+    // The clock began at 22:13:20.
+    assert_eq!(rig.after(339).await, (0, 1, 0));
+    assert_eq!(rig.after(1).await, (0, 0, 1));
+    rig.batch([50]).await;
+    assert_eq!(rig.after(1_199).await, (0, 1, 1));
+    assert_eq!(rig.after(1).await, (0, 0, 1));
+    rig.assert_holds(0..51).await;
+
+    rig.stream.set(|stream| stream.compaction = Some(false)).await.unwrap();
+    rig.batch([51]).await;
+    assert_eq!(rig.after(7_200).await, (0, 1, 1));
+}
+
+#[tokio::test]
+async fn a_full_batch_goes_at_once_and_the_rest_waits() {
+    let rig = Rig::new(Place::Memory).await;
+    rig.stream.set(|stream| stream.batch_bytes = Some(2_000)).await.unwrap();
+    for ids in [0..100, 100..200, 200..201] {
+        rig.send(ids).await;
+    }
+    assert_eq!(rig.after(1).await, (1, 2, 0));
+    assert_eq!(rig.after(60).await, (0, 3, 0));
+}
+
+#[tokio::test]
+async fn every_namespace_is_tended_and_has_its_own_files() {
+    let rig = Rig::new(Place::Memory).await;
+    let other = rig.sundry.in_namespace("shop").unwrap().stream("s");
+    other.send_json("{}").await.unwrap();
+    assert_eq!(rig.after(60).await, (0, 0, 0));
+    rig.after(1_200).await;
+    assert_eq!(rig.paths().await, ["namespace.shop/s/2023/11/14/22.csv"]);
+}
+
+#[tokio::test]
+async fn through_an_outage_events_wait_up_to_the_bound() {
+    let rig = Rig::new(Place::Memory).await;
+    rig.stream.set(|stream| stream.max_backlog_bytes = Some(2_000)).await.unwrap();
+    rig.plan.arm(0, Fault::Before);
+    rig.send(0..100).await;
+    for _ in 0..30 {
+        assert_eq!(rig.after(86_400).await.0, 1);
+    }
+    assert_eq!(rig.stream.send_json("{}").await.unwrap_err().kind(), ErrorKind::Unavailable);
+    assert!(rig.stream.show().await.unwrap().summary.error.unwrap().contains("it is down"));
+
+    rig.plan.disarm();
+    assert_eq!(rig.after(5).await, (0, 1, 0));
+    rig.send([100]).await;
+    rig.stream.compact().await.unwrap();
+    rig.assert_holds(0..101).await;
+}
