@@ -49,6 +49,10 @@ pub enum Command {
     /// Load CSV files, and get their rows by key
     #[command(subcommand)]
     Table(table::Table),
+    /// Send events, and archive them as hourly CSV files
+    #[command(subcommand)]
+    Stream(stream::Stream),
+    Audit(audit::Audit),
     Serve(serve::Serve),
     Init(init::Init),
     Status(status::Status),
@@ -66,6 +70,8 @@ impl Command {
             Self::Cache(command) => command.run(cx).await,
             Self::Limit(command) => command.run(cx).await,
             Self::Table(command) => command.run(cx).await,
+            Self::Stream(command) => command.run(cx).await,
+            Self::Audit(command) => command.run(cx).await,
             Self::Serve(command) => command.run(cx).await,
             Self::Init(command) => command.run(cx).await,
             Self::Status(command) => command.run(cx).await,

@@ -9,6 +9,7 @@ use tokio::task::JoinSet;
 pub(crate) fn start(sundry: &Sundry) -> JoinSet<()> {
     let mut chores = JoinSet::new();
     chores.spawn(repeat("housekeeping", 60, sundry.clone(), async |sundry| sundry.sweep().await));
+    chores.spawn(repeat("tending streams", 1, sundry.clone(), async |it| it.tend_streams().await));
     chores
 }
 

@@ -1,5 +1,6 @@
 //! A file for each command. They only translate.
 
+pub mod audit;
 pub mod cache;
 pub mod init;
 pub mod limit;
@@ -13,4 +14,5 @@ mod queue_push;
 mod queue_work;
 pub mod serve;
 pub mod status;
+pub mod stream;
 pub mod table;

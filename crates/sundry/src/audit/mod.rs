@@ -107,10 +107,13 @@ impl Audit {
     }
 
     async fn stream_of(self, node: &Node, stream: &str) -> Result<Report> {
-        let time_column = Definition::get(node, stream).await?.settings.time_field;
+        let definition = Definition::get(node, stream).await?;
+        let backlog_requests = Some(definition.backlog(node).await?.requests);
+        let time_column = definition.settings.time_field;
         let audit =
             Self { time_column, s3: node.s3_settings(), clock: node.clock().clone(), ..self };
-        audit.run(Sources::Stream(Archive::open(node, stream).await?)).await
+        let report = audit.run(Sources::Stream(Archive::open(node, stream).await?)).await?;
+        Ok(Report { backlog_requests, ..report })
     }
 
     async fn run(self, sources: Sources) -> Result<Report> {

@@ -26,6 +26,9 @@ pub struct Report {
     pub duplicates: Vec<Duplicate>,
     /// How the rows are spread over the files.
     pub rows_per_file: RowsPerFile,
+    /// For a stream, the requests whose events were not yet in files, and so were not audited.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub backlog_requests: Option<u64>,
     /// How the rows differ from a reference file, if there was one.
     #[serde(flatten)]
     pub comparison: Option<Comparison>,

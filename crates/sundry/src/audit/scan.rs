@@ -77,6 +77,7 @@ pub(super) fn run(job: &Job, audit: &Audit, sources: &Sources) -> Result<Report>
         duplicate_values: tally.repeated,
         duplicates: duplicates.collect(),
         rows_per_file: RowsPerFile::of(&counts),
+        backlog_requests: None,
         comparison,
     })
 }

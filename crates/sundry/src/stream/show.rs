@@ -188,9 +188,15 @@ pub(super) async fn note_count(node: &Node, stream: &str, hour: Hour, count: Cou
     node.put(node.key(COUNTS, &format!("{stream}/{hour}")), Record::encode(&count, None)?).await
 }
 
+impl Definition {
+    pub(crate) async fn backlog(&self, node: &Node) -> Result<Backlog> {
+        let depth = node.broker().depth(&self.queue(node)).await?;
+        Ok(Backlog { requests: depth.ready + depth.running, bytes: depth.bytes })
+    }
+}
+
 async fn summary(node: &Node, stream: &Definition, health: &Health) -> Result<StreamSummary> {
-    let depth = node.broker().depth(&stream.queue(node)).await?;
-    let backlog = Backlog { requests: depth.ready + depth.running, bytes: depth.bytes };
+    let backlog = stream.backlog(node).await?;
     Ok(StreamSummary { name: stream.name.clone(), backlog, error: health.error() })
 }
 

@@ -1,0 +1,154 @@
+//! `sundry audit`
+
+use std::path::PathBuf;
+
+use clap::Args;
+use sundry::audit::{self, Delimiter, Encoding, Place, Report, RowsPerFile, parse_bound};
+use sundry::{Result, Span, Timestamp};
+
+use crate::context::{Context, Exit};
+use crate::output::{aligned, printable};
+use crate::progress;
+
+/// What the summary lists. `--json` has the rest.
+const VALUES_SHOWN: usize = 10;
+const PLACES_SHOWN: usize = 4;
+
+/// Check that a column is unique across CSV files. Exits 1 on any finding
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  sundry audit orders.csv --column order_id
+  sundry audit s3://bucket/uuids --against issued.csv --missing-out missing.json")]
+pub struct Audit {
+    /// CSV files, folders or s3:// prefixes; - is stdin
+    #[arg(required = true, value_name = "SOURCE")]
+    sources: Vec<String>,
+    #[command(flatten)]
+    checks: Checks,
+    /// The column with each row's time, for --from, --to and --grace
+    #[arg(long, default_value = "ts", value_name = "NAME")]
+    time_column: String,
+}
+
+#[derive(Args)]
+pub struct Checks {
+    /// The column whose values must be unique
+    #[arg(long, default_value = "id", value_name = "NAME")]
+    pub column: String,
+    /// Leave out rows before this: a date, RFC 3339 or epoch milliseconds
+    #[arg(long, value_name = "TIME", value_parser = parse_bound)]
+    pub from: Option<Timestamp>,
+    /// Leave out rows from this time on
+    #[arg(long, value_name = "TIME", value_parser = parse_bound)]
+    pub to: Option<Timestamp>,
+    /// List this many repeated values [default: 10, or 100 with --json]
+    #[arg(long, value_name = "N")]
+    max_duplicates: Option<usize>,
+    /// Compare rows with this file's, on all of its columns
+    #[arg(long, value_name = "FILE")]
+    pub against: Option<String>,
+    /// Let rows this recent be on one side only
+    #[arg(long, default_value = "10m", value_name = "DURATION")]
+    grace: Span,
+    /// Write the rows that the reference lacks: CSV for a name in .csv, else JSON
+    #[arg(long, value_name = "FILE", requires = "against")]
+    missing_out: Option<PathBuf>,
+    /// What separates cells [default: found out for each file]
+    #[arg(long, value_name = "CHAR")]
+    delimiter: Option<Delimiter>,
+    /// The files' encoding, such as windows-1252 [default: UTF-8]
+    #[arg(long, value_name = "NAME")]
+    encoding: Option<Encoding>,
+}
+
+impl Checks {
+    pub fn audit(self, cx: &Context) -> audit::Audit {
+        let Self { column, from, to, against, missing_out, delimiter, encoding, .. } = self;
+        let usual = audit::Audit::default();
+        let listed = if cx.out.json { usual.max_duplicates } else { VALUES_SHOWN };
+        audit::Audit {
+            column,
+            from,
+            to,
+            max_duplicates: self.max_duplicates.unwrap_or(listed),
+            against: against.map(path_of),
+            grace: self.grace.0,
+            missing_out,
+            delimiter,
+            encoding,
+            ..usual
+        }
+    }
+}
+
+impl Audit {
+    pub async fn run(self, cx: &Context) -> Result<Exit> {
+        let (time_column, s3) = (self.time_column, cx.settings.options()?.s3);
+        let audit = audit::Audit { time_column, s3, ..self.checks.audit(cx) };
+        let sources = self.sources.into_iter().map(path_of);
+        print(cx, &watched(audit, |audit| audit.files(sources)).await?)
+    }
+}
+
+fn path_of(source: String) -> String {
+    if source == "-" { "/dev/stdin".into() } else { source }
+}
+
+/// Runs an audit under a progress bar.
+pub async fn watched<F: Future>(
+    audit: audit::Audit,
+    run: impl FnOnce(audit::Audit) -> F,
+) -> F::Output {
+    let progress = audit.progress.clone();
+    progress::show("auditing", || progress.bytes(), run(audit)).await
+}
+
+pub fn print(cx: &Context, report: &Report) -> Result<Exit> {
+    cx.out.either(report, summary(report))?;
+    Ok(Exit::yes_if(report.is_clean()))
+}
+
+fn summary(report: &Report) -> Vec<String> {
+    let place = |place: &Place| format!("{}:{}", printable(&place.file), place.line);
+    let RowsPerFile { sum, mean, min, max, stddev } = report.rows_per_file;
+    let column = printable(&report.column);
+    let mut facts = vec![
+        ("files", report.files.to_string()),
+        (
+            "rows per file",
+            format!("sum {sum}, mean {mean:.1}, least {min}, most {max}, deviation {stddev:.1}"),
+        ),
+        ("rows", report.rows.to_string()),
+        ("distinct", report.distinct.to_string()),
+        ("repeated values", report.duplicate_values.to_string()),
+    ];
+    if let Some(first) = &report.first_empty {
+        facts.push(("rows with no value", format!("{}, from {}", report.empty, place(first))));
+    }
+    if let Some(found) = report.comparison {
+        facts.push(("only in archive", found.only_in_archive.to_string()));
+        facts.push(("only in reference", found.only_in_reference.to_string()));
+        facts.push(("too recent to tell", found.within_grace.to_string()));
+    }
+    let facts: Vec<_> = facts.into_iter().map(|(name, fact)| vec![name.into(), fact]).collect();
+    let mut lines = aligned(&facts);
+    lines.push(String::new());
+    for repeat in &report.duplicates {
+        let places: Vec<_> = repeat.places.iter().take(PLACES_SHOWN).map(place).collect();
+        let more = if repeat.count > places.len() as u64 { ", …" } else { "" };
+        let (value, count) = (printable(&repeat.value), repeat.count);
+        lines.push(format!("{value} is there {count} times: {}{more}", places.join(", ")));
+    }
+    let unlisted = report.duplicate_values - report.duplicates.len() as u64;
+    lines.extend(
+        (unlisted > 0).then(|| format!("and {unlisted} more; --max-duplicates lists them")),
+    );
+    lines.push(match report {
+        _ if report.is_clean() => format!("OK: every {column} is unique"),
+        Report { duplicate_values: 1.., .. } => format!("FAILED: {column} is not unique"),
+        Report { empty: 1.., .. } => format!("FAILED: some rows have no {column}"),
+        _ => format!("FAILED: every {column} is unique, but the reference differs"),
+    });
+    lines
+}

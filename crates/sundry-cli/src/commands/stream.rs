@@ -1,0 +1,270 @@
+//! `sundry stream`
+
+use std::fs::File;
+use std::path::PathBuf;
+
+use bytesize::ByteSize;
+use clap::builder::BoolishValueParser;
+use clap::{Args, Subcommand};
+use serde::Serialize;
+use sundry::audit::AuditStream;
+use sundry::stream::{
+    Accepted, CompactStream, CompactedHour, FieldType, ListStreams, SetStream, StreamStatus,
+};
+use sundry::{Error, Page, Result, Span, Sundry};
+
+use super::audit::{self, Checks};
+use crate::context::{Context, Exit};
+use crate::output::{Paging, aligned, note, printable};
+use crate::{input, progress};
+
+#[derive(Subcommand)]
+pub enum Stream {
+    /// Send events: a JSON object, an array or JSON Lines. If one is bad, none is sent
+    #[command(after_help = "\
+Examples:
+  echo '{\"id\": \"a1\", \"page\": \"/\"}' | sundry stream send clicks
+  sundry stream send clicks monday.jsonl --key monday")]
+    Send {
+        /// The stream's name
+        stream: String,
+        /// The events, in a file of any size
+        #[arg(default_value = "-")]
+        file: PathBuf,
+        /// An idempotency key: for a day, the same events with this key add nothing
+        #[arg(long)]
+        key: Option<String>,
+    },
+    Set(Set),
+    /// Write the events that wait to batch files, now
+    #[command(after_help = "Example:\n  sundry stream flush clicks")]
+    Flush {
+        /// The stream's name
+        stream: String,
+    },
+    /// Flush, and merge all batches into one sorted file an hour, now
+    #[command(after_help = "Example:\n  sundry stream compact clicks")]
+    Compact {
+        /// The stream's name
+        stream: String,
+        /// Only tell which batches would be merged
+        #[arg(long)]
+        dry_run: bool,
+    },
+    /// Show a stream's backlog, files, rows and settings
+    #[command(after_help = "Example:\n  sundry stream show clicks")]
+    Show {
+        /// The stream's name
+        stream: String,
+    },
+    /// List the streams, with their backlogs
+    #[command(after_help = "Example:\n  sundry stream list")]
+    List(Paging),
+    /// Check that a column is unique in a stream's files. Exits 1 on any finding
+    #[command(after_help = "Example:\n  sundry stream audit clicks --from 2026-01-31")]
+    Audit {
+        /// The stream's name
+        stream: String,
+        #[command(flatten)]
+        checks: Checks,
+    },
+}
+
+/// Change a stream's settings. What is left out stays as it is
+#[derive(Args)]
+#[command(after_help = "Example:\n  sundry stream set clicks --batch-age 5m --require id=string")]
+pub struct Set {
+    /// The stream's name
+    stream: String,
+    /// Write a batch once this much waits [at first: 8MB]
+    #[arg(long, visible_alias = "batch-size", value_name = "SIZE")]
+    batch_bytes: Option<ByteSize>,
+    /// Write a batch once an event has waited this long [at first: 1m]
+    #[arg(long, value_name = "DURATION")]
+    batch_age: Option<Span>,
+    /// Refuse senders while this much waits [at first: 4GB]
+    #[arg(long, value_name = "SIZE")]
+    max_backlog_bytes: Option<ByteSize>,
+    /// Fields that every event must have, in place of the earlier ones. A type is string, number,
+    /// integer, boolean, object, array or any
+    #[arg(long, value_name = "FIELD[=TYPE]", value_parser = requirement)]
+    require: Vec<(String, FieldType)>,
+    /// Require no fields
+    #[arg(long, conflicts_with = "require")]
+    require_none: bool,
+    /// The field that holds an event's time [at first: ts]
+    #[arg(long, value_name = "FIELD")]
+    time_field: Option<String>,
+    /// Put ' before text that a spreadsheet would run [at first: on]
+    #[arg(long, value_name = "on|off", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
+    formula_guard: Option<bool>,
+    /// Merge batches three times an hour [at first: on]
+    #[arg(long, value_name = "on|off", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
+    compaction: Option<bool>,
+}
+
+fn requirement(text: &str) -> Result<(String, FieldType)> {
+    let (field, kind) = text.rsplit_once('=').unwrap_or((text, "any"));
+    Ok((field.to_owned(), kind.parse()?))
+}
+
+impl From<Set> for SetStream {
+    fn from(set: Set) -> Self {
+        let has_requirements = set.require_none || !set.require.is_empty();
+        Self {
+            stream: set.stream,
+            batch_bytes: set.batch_bytes.map(|size| size.0),
+            batch_age: set.batch_age,
+            max_backlog_bytes: set.max_backlog_bytes.map(|size| size.0),
+            required: has_requirements.then(|| set.require.into_iter().collect()),
+            time_field: set.time_field,
+            formula_guard: set.formula_guard,
+            compaction: set.compaction,
+        }
+    }
+}
+
+impl Stream {
+    pub async fn run(self, cx: &Context) -> Result<Exit> {
+        let (sundry, out) = (cx.open().await?, cx.out);
+        match self {
+            Self::Send { stream, file, key } => {
+                let stream = sundry.stream(stream);
+                let stream = key.map_or(stream.clone(), |key| stream.key(key));
+                let accepted = if file == input::stdin() {
+                    stream.send_from(std::io::stdin()).await?
+                } else {
+                    let opened = File::open(&file)
+                        .map_err(|cause| Error::invalid(cause).at(file.display()))?;
+                    spinning("sending", stream.send_from(opened)).await?
+                };
+                out.either(
+                    &Accepted { accepted },
+                    [format!("accepted {}", count(accepted, "event"))],
+                )
+            }
+            Self::Set(set) => out.record(&sundry.call(SetStream::from(set)).await?),
+            Self::Flush { stream } => {
+                let done = spinning("flushing", sundry.stream(stream).flush()).await?;
+                let (events, files) = (count(done.events, "event"), count(done.files, "file"));
+                out.either(&done, [format!("wrote {events} to {files}")])
+            }
+            Self::Compact { stream, dry_run } => {
+                let done =
+                    spinning("compacting", sundry.call(CompactStream { stream, dry_run })).await?;
+                if done.hours.is_empty() && !out.json {
+                    note!("there are no batches to merge");
+                }
+                out.either(&done, done.hours.iter().map(merged))
+            }
+            Self::Show { stream } => {
+                let status = sundry.stream(stream).show().await?;
+                out.either(&status, overview(&status))
+            }
+            Self::List(paging) if out.json => {
+                out.listing(paging, |after, limit| sundry.call(ListStreams { after, limit })).await
+            }
+            Self::List(paging) => {
+                out.listing(paging, |after, limit| rows(&sundry, after, limit)).await
+            }
+            Self::Audit { stream, checks } => run_audit(cx, &sundry, stream, checks).await,
+        }
+    }
+}
+
+async fn run_audit(cx: &Context, sundry: &Sundry, stream: String, checks: Checks) -> Result<Exit> {
+    let wanted = checks.audit(cx);
+    let report = if sundry.is_direct() || wanted.against.is_some() {
+        audit::watched(wanted, |audit| audit.stream(sundry, &stream)).await?
+    } else {
+        let request = AuditStream {
+            stream: stream.clone(),
+            column: Some(wanted.column),
+            from: wanted.from.map(|time| time.to_string()),
+            to: wanted.to.map(|time| time.to_string()),
+            max_duplicates: Some(wanted.max_duplicates),
+        };
+        spinning("auditing", sundry.call(request)).await?
+    };
+    if let Some(waiting @ 1..) = report.backlog_requests {
+        let waiting = count(waiting, "request");
+        note!("not audited: the events of {waiting}; `sundry stream flush {stream}` writes them");
+    }
+    audit::print(cx, &report)
+}
+
+async fn spinning<T>(doing: &'static str, work: impl Future<Output = T>) -> T {
+    progress::show(doing, || (0, 0), work).await
+}
+
+fn count(number: u64, noun: &str) -> String {
+    let plural = if noun.ends_with("ch") { "es" } else { "s" };
+    format!("{number} {noun}{}", if number == 1 { "" } else { plural })
+}
+
+fn merged(CompactedHour { file, batches, rows }: &CompactedHour) -> String {
+    match rows {
+        Some(rows) => {
+            format!("{file}: merged {}, {}", count(*batches, "batch"), count(*rows, "row"))
+        }
+        None => format!("{file}: would merge {}", count(*batches, "batch")),
+    }
+}
+
+fn overview(status: &StreamStatus) -> Vec<String> {
+    let StreamStatus { summary, settings, .. } = status;
+    let size = |bytes| ByteSize(bytes).display().si().to_string();
+    let switch = |is_on| if is_on { "on" } else { "off" }.to_owned();
+    let required: Vec<_> =
+        settings.required.iter().map(|(name, kind)| format!("{name}={kind}")).collect();
+    let uncounted = Some(status.uncounted_files).filter(|&files| files > 0);
+    let uncounted =
+        uncounted.map(|files| format!(", and {} not yet counted", count(files, "file")));
+    let (waiting, bound) = (size(summary.backlog.bytes), size(settings.max_backlog_bytes));
+    let facts = [
+        ("name", summary.name.clone()),
+        (
+            "backlog",
+            format!("{}, {waiting} of at most {bound}", count(summary.backlog.requests, "request")),
+        ),
+        (
+            "files",
+            format!(
+                "{} and {}, {}",
+                count(status.files, "hour"),
+                count(status.batches, "batch"),
+                size(status.bytes)
+            ),
+        ),
+        ("rows", format!("{}{}", status.rows, uncounted.unwrap_or_default())),
+        ("compacted at", status.compacted_at.map_or("never".into(), |time| time.to_string())),
+        ("error", summary.error.clone().unwrap_or_default()),
+        ("batches", format!("at {} or after {}", size(settings.batch_bytes), settings.batch_age)),
+        ("required", required.join(" ")),
+        ("time field", settings.time_field.clone()),
+        ("formula guard", switch(settings.formula_guard)),
+        ("compaction", switch(settings.compaction)),
+    ];
+    let facts = facts.into_iter().filter(|(_, fact)| !fact.is_empty());
+    aligned(&facts.map(|(name, fact)| vec![name.into(), printable(&fact)]).collect::<Vec<_>>())
+}
+
+/// A stream in a table, which has no room for nesting.
+#[derive(Serialize)]
+struct Row {
+    name: String,
+    backlog_requests: u64,
+    backlog_bytes: u64,
+    error: Option<String>,
+}
+
+async fn rows(sundry: &Sundry, after: Option<String>, limit: usize) -> Result<Page<Row>> {
+    let Page { items, next } = sundry.call(ListStreams { after, limit }).await?;
+    let rows = items.into_iter().map(|stream| Row {
+        name: stream.name,
+        backlog_requests: stream.backlog.requests,
+        backlog_bytes: stream.backlog.bytes,
+        error: stream.error,
+    });
+    Ok(Page { items: rows.collect(), next })
+}
