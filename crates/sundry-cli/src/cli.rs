@@ -53,6 +53,9 @@ pub enum Command {
     #[command(subcommand)]
     Stream(stream::Stream),
     Audit(audit::Audit),
+    /// Make, list and revoke tokens for a server's callers
+    #[command(subcommand)]
+    Token(token::Token),
     Serve(serve::Serve),
     Init(init::Init),
     Status(status::Status),
@@ -72,6 +75,7 @@ impl Command {
             Self::Table(command) => command.run(cx).await,
             Self::Stream(command) => command.run(cx).await,
             Self::Audit(command) => command.run(cx).await,
+            Self::Token(command) => command.run(cx).await,
             Self::Serve(command) => command.run(cx).await,
             Self::Init(command) => command.run(cx).await,
             Self::Status(command) => command.run(cx).await,

@@ -1,24 +1,32 @@
 //! From a request to its reply: the route, the caller, the handler.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use bytes::Bytes;
 use http::header::ALLOW;
 use http::request::Parts;
-use http::{HeaderValue, Request};
-use sundry::{Error, ErrorKind, Result, Sundry};
+use http::{HeaderValue, Method, Request};
+use matchit::Params;
+use sundry::operation::Fields;
+use sundry::token::Grant;
+use sundry::{Error, ErrorKind, Result, Sundry, parse_operation};
 
-use crate::access::Access;
+use crate::access::{Access, Who};
 use crate::body::{Body, Budget};
 use crate::call::Call;
+use crate::cors;
+use crate::metrics::Metrics;
 use crate::reply::{self, Response};
-use crate::route::{Found, Routes};
+use crate::route::{Entrance, Found, Route, Routes, methods};
 
 /// How a server is run. Set what you need, and take the rest from [`Default`].
 #[derive(Clone, Default)]
 pub struct Config {
     /// The token that may do everything. Without one, only this machine is served.
     pub root_token: Option<String>,
+    /// What anybody may do with no token, from any site's pages.
+    pub public: Vec<Grant>,
 }
 
 /// The routes and the access rules over one store, with no socket. Clones share it.
@@ -30,17 +38,23 @@ pub(crate) struct State {
     pub routes: Routes,
     pub access: Access,
     pub budget: Budget,
+    pub metrics: Metrics,
 }
 
 impl App {
-    /// An app over `sundry`, which must reach its store directly.
+    /// An app over `sundry`, which must reach its store directly. It makes the pools that
+    /// public grants name.
     pub async fn new(sundry: Sundry, config: Config) -> Result<Self> {
         if !sundry.is_direct() {
             return Err(Error::invalid("a server needs a store of its own, not another server"));
         }
-        let access = Access::new(&config)?;
-        let routes = Routes::new(crate::routes::all())?;
-        Ok(Self(Arc::new(State { sundry, routes, access, budget: Budget::default() })))
+        Ok(Self(Arc::new(State {
+            access: Access::new(&sundry, config).await?,
+            routes: Routes::new(crate::routes::all())?,
+            budget: Budget::default(),
+            metrics: Metrics::new(),
+            sundry,
+        })))
     }
 
     /// The store that this app serves.
@@ -53,29 +67,77 @@ impl App {
     where
         B: hyper::body::Body<Data = Bytes, Error: std::fmt::Display> + Send + 'static,
     {
+        let state = &*self.0;
         let (head, body) = request.into_parts();
-        self.dispatch(&head, Body::new(body)).await.unwrap_or_else(|error| reply::error(&error))
+        let found = state.routes.find(&head.method, head.uri.path());
+        let timer = state.metrics.start(found.route());
+        let response = match found {
+            Found::Route(route, params) => {
+                let is_public = state.access.public.opens(route, &params);
+                let outcome = state.dispatch(route, params, &head, Body::new(body)).await;
+                let mut response = outcome.unwrap_or_else(|error| reply::error(&error));
+                if is_public {
+                    cors::allow(&mut response);
+                }
+                response
+            }
+            other => state.unrouted(other, &head).unwrap_or_else(|error| reply::error(&error)),
+        };
+        timer.finish(response.status());
+        response
     }
 
-    async fn dispatch(&self, head: &Parts, body: Body) -> Result<Response> {
-        let state = &*self.0;
-        state.access.screen(head)?;
-        let (route, params) = match state.routes.find(&head.method, head.uri.path()) {
-            Found::Route(route, params) => (route, params),
-            Found::OtherMethods(allowed) => return wrong_method(head, &allowed),
-            Found::Nothing => {
-                return Err(Error::not_found("there is no such route; /openapi.json lists them"));
-            }
-        };
-        let caller = state.access.identify(route, head).await?;
-        let sundry = caller.enter(&state.sundry, head)?;
-        (route.handler)(Call { state, head, params, caller, sundry, body }).await
+    /// Runs one operation, written as in `POST /v1/ops`, and gives its reply as JSON. It has
+    /// the root token's rights, so it is for a door that checks callers itself, as IAM does.
+    pub async fn invoke(&self, json: &[u8]) -> Result<Vec<u8>> {
+        let mut fields = Fields::default();
+        fields.add_object(json)?;
+        parse_operation(fields)?.call_json(self.sundry()).await
     }
 }
 
-fn wrong_method(head: &Parts, allowed: &str) -> Result<Response> {
-    let message = format!("this route takes {allowed}, not {}", head.method);
-    let mut response = reply::error(&Error::new(ErrorKind::MethodNotAllowed, message));
-    response.headers_mut().insert(ALLOW, HeaderValue::try_from(allowed).map_err(Error::internal)?);
-    Ok(response)
+impl State {
+    async fn dispatch<'a>(
+        &'a self,
+        route: &'a Route,
+        params: Params<'a, 'a>,
+        head: &'a Parts,
+        body: Body,
+    ) -> Result<Response> {
+        let mut caller = self.access.identify(route, &params, head).await?;
+        let sundry = match route.entrance {
+            Entrance::Open => Cow::Borrowed(&self.sundry),
+            _ => caller.enter(&self.sundry, head)?,
+        };
+        let can_be_revoked = matches!(caller.who, Who::Token(_));
+        let reply = (route.handler)(Call { state: self, head, params, caller, sundry, body });
+        if !can_be_revoked {
+            return reply.await;
+        }
+        tokio::select! {
+            biased;
+            reply = reply => reply,
+            error = self.access.revocation(route, head) => Err(error),
+        }
+    }
+
+    fn unrouted(&self, found: Found, head: &Parts) -> Result<Response> {
+        let origin = self.access.screen(head)?;
+        let Found::OtherMethods(routes, params) = found else {
+            origin.refuse_another_site()?;
+            return Err(Error::not_found("there is no such route; /openapi.json lists them"));
+        };
+        let mut public = routes.clone();
+        public.retain(|route| self.access.public.opens(route, &params));
+        if head.method == Method::OPTIONS && !public.is_empty() {
+            return cors::preflight(&public);
+        }
+        origin.refuse_another_site()?;
+        let allowed = methods(&routes);
+        let message = format!("this route takes {allowed}, not {}", head.method);
+        let mut response = reply::error(&Error::new(ErrorKind::MethodNotAllowed, message));
+        let allowed = HeaderValue::try_from(allowed).map_err(Error::internal)?;
+        response.headers_mut().insert(ALLOW, allowed);
+        Ok(response)
+    }
 }

@@ -19,7 +19,7 @@ pub(crate) struct Call<'a> {
     pub state: &'a State,
     pub head: &'a Parts,
     pub params: Params<'a, 'a>,
-    pub caller: Caller,
+    pub caller: Caller<'a>,
     /// The store, in the caller's namespace. Using it unchecked bypasses the access rules.
     pub sundry: Cow<'a, Sundry>,
     pub body: Body,
@@ -59,8 +59,16 @@ impl<'a> Call<'a> {
 
     /// Runs an operation, if the caller may.
     pub async fn run<O: Operation>(&mut self, mut operation: O) -> Result<O::Reply> {
-        self.caller.permit(&mut operation)?;
-        self.sundry.call(operation).await
+        let outcome = match self.caller.judge(&mut operation) {
+            Ok(None) => self.sundry.call(operation).await,
+            Ok(Some(condition)) => {
+                let json = condition.around(Box::new(operation)).call_json(&self.sundry).await;
+                json.and_then(|json| serde_json::from_slice(&json).map_err(Error::internal))
+            }
+            Err(refusal) => Err(refusal),
+        };
+        self.state.metrics.count_operations([(O::NAME, outcome.as_ref().err())]);
+        outcome
     }
 
     pub fn header(&self, name: impl AsHeaderName) -> Result<Option<&'a str>> {

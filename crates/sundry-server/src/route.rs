@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 use futures_util::future::BoxFuture;
 use http::Method;
 use matchit::Params;
-use sundry::operation::Effect;
+use sundry::token::Action;
 use sundry::{Error, Operation, Result};
 
 use crate::call::Call;
+use crate::metrics::RouteMeter;
 use crate::reply::{self, Response};
 
 pub(crate) type Handler = for<'a> fn(Call<'a>) -> BoxFuture<'a, Result<Response>>;
@@ -19,6 +20,8 @@ pub(crate) enum Entrance {
     Bearer,
     /// uuid-queue's `?key=`, where a wrong token is 403.
     KeyInQuery,
+    /// Like `Bearer`, on a route whose body names the operations.
+    Batch,
     /// The route needs none.
     Open,
 }
@@ -27,11 +30,11 @@ pub(crate) struct Route {
     pub method: Method,
     /// Each `{name}` in it is a field of the operation.
     pub path: &'static str,
-    /// The name of the operation that the route stands for.
-    pub operation: Option<&'static str>,
+    /// The operation that the route stands for.
+    pub action: Option<Action>,
     pub entrance: Entrance,
     pub handler: Handler,
-    answers_head: bool,
+    pub meter: RouteMeter,
 }
 
 impl Route {
@@ -43,7 +46,7 @@ impl Route {
                 reply::json(&call.run(operation).await?)
             })
         });
-        Self { operation: Some(O::NAME), answers_head: O::EFFECT == Effect::Read, ..route }
+        route.standing_for(Action::of::<O>())
     }
 
     /// A route that stands for no one operation.
@@ -51,10 +54,10 @@ impl Route {
         Self {
             method,
             path,
-            operation: None,
+            action: None,
             entrance: Entrance::Bearer,
             handler,
-            answers_head: true,
+            meter: RouteMeter::default(),
         }
     }
 
@@ -63,13 +66,17 @@ impl Route {
         Self { handler, ..self }
     }
 
+    pub fn standing_for(self, action: Action) -> Self {
+        Self { action: Some(action), ..self }
+    }
+
     pub fn entrance(self, entrance: Entrance) -> Self {
         Self { entrance, ..self }
     }
 
     fn takes(&self, method: &Method) -> bool {
-        self.method == method
-            || (method == Method::HEAD && self.method == Method::GET && self.answers_head)
+        let is_read = || self.method == Method::GET && self.action.is_none_or(|it| it.is_read);
+        self.method == method || (method == Method::HEAD && is_read())
     }
 }
 
@@ -80,9 +87,14 @@ pub(crate) struct Routes {
 
 pub(crate) enum Found<'a> {
     Route(&'a Route, Params<'a, 'a>),
-    /// The value of an `Allow` header.
-    OtherMethods(String),
+    OtherMethods(Vec<&'a Route>, Params<'a, 'a>),
     Nothing,
+}
+
+impl<'a> Found<'a> {
+    pub fn route(&self) -> Option<&'a Route> {
+        if let Self::Route(route, _) = self { Some(route) } else { None }
+    }
 }
 
 impl Routes {
@@ -103,9 +115,12 @@ impl Routes {
         let routes = found.value.iter().map(|&at| &self.all[at]);
         match routes.clone().find(|route| route.takes(method)) {
             Some(route) => Found::Route(route, found.params),
-            None => Found::OtherMethods(
-                routes.map(|route| route.method.as_str()).collect::<Vec<_>>().join(", "),
-            ),
+            None => Found::OtherMethods(routes.collect(), found.params),
         }
     }
+}
+
+/// The methods of `routes`, as the value of an `Allow` header.
+pub(crate) fn methods(routes: &[&Route]) -> String {
+    routes.iter().map(|route| route.method.as_str()).collect::<Vec<_>>().join(", ")
 }

@@ -16,3 +16,4 @@ pub mod serve;
 pub mod status;
 pub mod stream;
 pub mod table;
+pub mod token;

@@ -5,6 +5,7 @@ use std::net::SocketAddr;
 use clap::Args;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::Signal;
+use sundry::token::Grant;
 use sundry::{Error, Result};
 use sundry_server::{App, Config};
 use tokio::net::{TcpListener, TcpSocket, lookup_host};
@@ -18,10 +19,14 @@ use crate::settings::ServeFlags;
 #[command(after_help = "\
 Examples:
   sundry serve
-  SUNDRY_TOKEN=… sundry serve --listen 0.0.0.0:7700 --store /var/lib/sundry")]
+  SUNDRY_TOKEN=… sundry serve --listen 0.0.0.0:7700 --store /var/lib/sundry
+  SUNDRY_TOKEN=… sundry serve --public names:default:take")]
 pub struct Serve {
     #[command(flatten)]
     pub settings: ServeFlags,
+    /// Open this to callers with no token, on any site's pages. It can be repeated
+    #[arg(long, value_name = "BLOCK:PATTERN:VERB")]
+    public: Vec<Grant>,
 }
 
 impl Serve {
@@ -34,7 +39,7 @@ impl Serve {
         let address =
             address.ok_or_else(|| listen.refuse("it is an address such as 127.0.0.1:7700"))?;
         let options = cx.settings.options()?;
-        let config = Config { root_token: options.token.clone() };
+        let config = Config { root_token: options.token.clone(), public: self.public };
         let app = App::new(cx.open_with(options).await?, config).await?;
         app.check_address(address)?;
         allow_many_files();

@@ -9,6 +9,7 @@ mod queues;
 mod service;
 mod streams;
 mod tables;
+mod tokens;
 
 use crate::route::Route;
 
@@ -21,6 +22,7 @@ pub(crate) fn all() -> Vec<Route> {
         limits::routes(),
         tables::routes(),
         streams::routes(),
+        tokens::routes(),
         ops::routes(),
         service::routes(),
     ];

@@ -4,12 +4,15 @@ use http::Method;
 use sundry::operation::{Fields, parse_list, run_batch};
 use sundry::{Error, Result, parse_operation};
 
+use crate::access::{Public, Who};
 use crate::call::Call;
 use crate::reply::{self, Response};
-use crate::route::Route;
+use crate::route::{Entrance, Route};
 
 pub(super) fn routes() -> Vec<Route> {
-    vec![Route::new(Method::POST, "/v1/ops", |call| Box::pin(batch(call)))]
+    vec![
+        Route::new(Method::POST, "/v1/ops", |call| Box::pin(batch(call))).entrance(Entrance::Batch),
+    ]
 }
 
 async fn batch(mut call: Call<'_>) -> Result<Response> {
@@ -17,13 +20,20 @@ async fn batch(mut call: Call<'_>) -> Result<Response> {
         return Err(Error::invalid("/v1/ops takes no query"));
     }
     let json = call.json().await?;
-    let permitted = |fields: Fields| {
-        let mut operation = parse_operation(fields)?;
-        call.caller.permit(&mut *operation)?;
-        Ok(operation)
+    let entries: Vec<Fields> = parse_list("operation", &json)?;
+    if matches!(call.caller.who, Who::Anybody) {
+        Public::check_batch(entries.len())?;
+    }
+    let mut names = Vec::with_capacity(entries.len());
+    let admit = |fields| {
+        let operation = parse_operation(fields);
+        names.push(operation.as_ref().map_or("", |operation| operation.name()));
+        call.caller.admit(operation?)
     };
-    let operations = parse_list("operation", &json)?.into_iter().map(permitted).collect();
+    let operations = entries.into_iter().map(admit).collect();
     let outcomes = run_batch(&call.sundry, operations).await;
+    let errors = outcomes.iter().map(|outcome| outcome.as_ref().err());
+    call.state.metrics.count_operations(names.into_iter().zip(errors));
 
     let size: usize = outcomes.iter().map(|outcome| outcome.as_ref().map_or(0, Vec::len) + 8).sum();
     let mut body = Vec::with_capacity(size + 3);

@@ -1,8 +1,10 @@
 //! The routes that speak of the server itself.
 
-use http::Method;
-use sundry::{Error, Result};
+use http::{HeaderValue, Method};
+use sundry::Result;
+use sundry::token::Action;
 
+use crate::access::hide_cause;
 use crate::call::Call;
 use crate::reply::{self, Response};
 use crate::route::{Entrance, Route};
@@ -10,14 +12,18 @@ use crate::route::{Entrance, Route};
 pub(super) fn routes() -> Vec<Route> {
     vec![
         Route::new(Method::GET, "/healthz", |call| Box::pin(health(call))).entrance(Entrance::Open),
+        Route::new(Method::GET, "/metrics", |call| Box::pin(metrics(call)))
+            .standing_for(Action::METRICS),
     ]
 }
 
 async fn health(call: Call<'_>) -> Result<Response> {
-    call.sundry.check_health().await.map_err(|error| {
-        // Anybody may ask, so the cause goes only to the log.
-        reply::log(&error);
-        Error::unavailable("the store is failing; the server's log says why")
-    })?;
+    crate::metrics::check_store(&call.sundry).await.map_err(hide_cause)?;
     Ok(reply::text("ok\n"))
+}
+
+async fn metrics(call: Call<'_>) -> Result<Response> {
+    call.caller.permit_all(Action::METRICS)?;
+    let page = call.state.metrics.render(&call.state.routes.all, &call.sundry).await;
+    Ok(reply::typed(HeaderValue::from_static("text/plain; version=0.0.4; charset=utf-8"), page))
 }

@@ -1,6 +1,7 @@
 //! Tests of the library and the server, in one binary so that it links once.
 #![allow(clippy::unwrap_used, reason = "in a test's helper, a panic is the report")]
 
+mod access;
 mod audit;
 mod blocks;
 mod conformance;

@@ -1,0 +1,136 @@
+//! What one caller may do.
+
+use std::any::Any;
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use http::request::Parts;
+use sundry::names::{CreatePool, Take};
+use sundry::operation::AnyOperation;
+use sundry::token::{Action, Grant, TokenInfo};
+use sundry::{Error, ErrorKind, Result, Sundry};
+
+use super::condition::Condition;
+use super::public::{self, Public};
+
+pub(crate) enum Who {
+    Root,
+    Token(Arc<TokenInfo>),
+    Anybody,
+}
+
+pub(crate) struct Caller<'a> {
+    pub who: Who,
+    /// What is open to everyone, unless the caller is in another namespace than the server.
+    pub(super) public: Option<&'a Public>,
+}
+
+impl Caller<'_> {
+    /// The store, in the caller's namespace. Only the root token has a choice, and only on a
+    /// server that was not given a namespace.
+    pub fn enter<'a>(&mut self, sundry: &'a Sundry, head: &Parts) -> Result<Cow<'a, Sundry>> {
+        let own = sundry.namespace();
+        let asked = head.headers.get("sundry-namespace");
+        let asked = asked.map(|asked| String::from_utf8_lossy(asked.as_bytes()));
+        let namespace = match &self.who {
+            Who::Root => asked.as_deref().unwrap_or(own),
+            Who::Token(token) => &token.namespace,
+            Who::Anybody => own,
+        };
+        if asked.as_deref().is_some_and(|asked| asked != namespace) {
+            return Err(self.refusal("use that namespace"));
+        }
+        if namespace == own {
+            return Ok(Cow::Borrowed(sundry));
+        }
+        if !own.is_empty() {
+            let message = format!("this server serves only the namespace {own}");
+            return Err(Error::new(ErrorKind::Forbidden, message));
+        }
+        self.public = None;
+        sundry.in_namespace(namespace).map(Cow::Owned)
+    }
+
+    /// Fails unless the caller may run `operation` with no condition. It may narrow it.
+    pub fn permit(&self, operation: &mut dyn AnyOperation) -> Result<()> {
+        match self.judge(operation)? {
+            None => Ok(()),
+            Some(_) => Err(self.refusal_of(Action::of_any(operation), operation.acts_on())),
+        }
+    }
+
+    /// `operation` as the caller may run it.
+    pub fn admit(&self, mut operation: Box<dyn AnyOperation>) -> Result<Box<dyn AnyOperation>> {
+        Ok(match self.judge(&mut *operation)? {
+            None => operation,
+            Some(condition) => condition.around(operation),
+        })
+    }
+
+    /// Fails unless the caller may do `action` to everything.
+    pub fn permit_all(&self, action: Action) -> Result<()> {
+        let mut grants = self.own(action).chain(self.shared(action));
+        if matches!(self.who, Who::Root) || grants.any(|grant| grant.matches(None)) {
+            return Ok(());
+        }
+        Err(self.refusal_of(action, None))
+    }
+
+    /// The whole rule: a refusal, or the condition, if any, under which `operation` may run.
+    pub fn judge(&self, operation: &mut dyn AnyOperation) -> Result<Option<Condition>> {
+        if matches!(self.who, Who::Root) {
+            return Ok(None);
+        }
+        let action = Action::of_any(operation);
+        let subject = operation.acts_on();
+        if self.own(action).any(|grant| grant.matches(subject)) {
+            if let Some(take) = (operation as &mut dyn Any).downcast_mut::<Take>() {
+                take.create &= self.may_make_pool(&take.pool);
+            }
+            return Ok(None);
+        }
+        if self.shared(action).any(|grant| grant.matches(subject)) {
+            return public::restrain(operation);
+        }
+        if subject.is_none() && action.verb() == "list" {
+            let grants: Vec<_> = self.own(action).chain(self.shared(action)).cloned().collect();
+            if !grants.is_empty() {
+                return Ok(Some(Condition::ListOnly(grants)));
+            }
+        }
+        Err(self.refusal_of(action, subject))
+    }
+
+    /// A pool lasts for ever, so a take makes one only if the token names it or could create it.
+    fn may_make_pool(&self, pool: &str) -> bool {
+        self.own(Action::of::<Take>()).any(|grant| grant.only_subject() == Some(pool))
+            || self.own(Action::of::<CreatePool>()).any(|grant| grant.matches(Some(pool)))
+    }
+
+    fn own(&self, action: Action) -> impl Iterator<Item = &Grant> {
+        let grants = if let Who::Token(token) = &self.who { &token.allow[..] } else { &[] };
+        grants.iter().filter(move |grant| grant.covers(action))
+    }
+
+    fn shared(&self, action: Action) -> impl Iterator<Item = &Grant> {
+        self.public.into_iter().flat_map(move |public| public.covering(action))
+    }
+
+    fn refusal_of(&self, action: Action, subject: Option<&str>) -> Error {
+        let Action { name, block, .. } = action;
+        if !action.is_grantable() {
+            return self.refusal(&format!("run {name}, which needs the root token"));
+        }
+        let subject = subject.map_or("*", |text| &text[..text.floor_char_boundary(80)]);
+        self.refusal(&format!("run {name}, which needs {block}:{subject}:{}", action.verb()))
+    }
+
+    fn refusal(&self, what: &str) -> Error {
+        match &self.who {
+            Who::Token(token) => {
+                Error::new(ErrorKind::Forbidden, format!("the token {} may not {what}", token.name))
+            }
+            _ => public::refusal(what),
+        }
+    }
+}

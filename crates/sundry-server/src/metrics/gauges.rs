@@ -1,0 +1,56 @@
+//! What the store holds, read when the metrics are.
+
+use std::time::Duration;
+
+use sundry::names::ListPools;
+use sundry::queue::{Counts, ListQueues};
+use sundry::{Error, Result, Sundry};
+
+use super::page::Page;
+
+/// How many pools, queues, tables and streams get series: the first by name.
+const LIMIT: usize = 200;
+/// How long the store may take before it counts as failing.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+async fn in_time<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    let late = |_| Error::unavailable(format!("the store gave no answer in {PATIENCE:?}"));
+    tokio::time::timeout(PATIENCE, work).await.map_err(late)?
+}
+
+pub(crate) async fn check_store(sundry: &Sundry) -> Result<()> {
+    in_time(sundry.check_health()).await
+}
+
+/// A failing store leaves its gauges out, so that the counters can still be scraped.
+pub(super) async fn render(page: &mut Page, sundry: &Sundry) {
+    let outcome = in_time(async {
+        sundry.check_health().await?;
+        pools(page, sundry).await?;
+        queues(page, sundry).await
+    });
+    let is_up = outcome.await.inspect_err(crate::reply::log).is_ok();
+    page.family("sundry_store_up", "gauge", "Whether the store answered this scrape.");
+    page.sample(&[], u8::from(is_up));
+}
+
+async fn pools(page: &mut Page, sundry: &Sundry) -> Result<()> {
+    let pools = sundry.call(ListPools { after: None, limit: LIMIT }).await?.items;
+    page.family("sundry_pool_names", "gauge", "Names that a pool has handed out.");
+    pools.iter().for_each(|pool| page.sample(&[("pool", &pool.name)], pool.count));
+    Ok(())
+}
+
+async fn queues(page: &mut Page, sundry: &Sundry) -> Result<()> {
+    let queues = sundry.call(ListQueues { after: None, limit: LIMIT }).await?.items;
+    page.family("sundry_queue_jobs", "gauge", "Jobs in a queue, by state.");
+    for queue in queues {
+        let Counts { ready, delayed, running, dead } = queue.counts;
+        for (state, jobs) in
+            [("ready", ready), ("delayed", delayed), ("running", running), ("dead", dead)]
+        {
+            page.sample(&[("queue", &queue.name), ("state", &state)], jobs);
+        }
+    }
+    Ok(())
+}

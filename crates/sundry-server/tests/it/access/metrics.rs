@@ -1,0 +1,44 @@
+use serde_json::json;
+
+use super::{ROOT, serve};
+
+#[tokio::test]
+async fn metrics_need_their_own_grant() {
+    let (_fixture, stranger) = serve(&[]).await;
+    assert_eq!(stranger.status("GET /metrics").await, 401);
+    for (grant, status) in [("metrics:*:read", 200), ("queues:*:*", 403), ("*:a*:read", 403)] {
+        assert_eq!(stranger.allowed(&[grant]).await.status("GET /metrics").await, status);
+    }
+}
+
+#[tokio::test]
+async fn requests_and_operations_are_counted_under_labels_that_no_caller_chooses() {
+    let (_fixture, stranger) = serve(&[]).await;
+    let root = stranger.bearing(ROOT);
+    for line in ["GET /v1/cache/odd-1", "GET /v1/cache/odd-2", "ODD /odd", "PUT /v1/cache/odd"] {
+        root.send(line).await;
+    }
+    let (push, bad) = (json!({"op": "queue.push", "queue": "q", "data": 1}), json!({"op": "odd"}));
+    let refused = json!({"op": "queue.push", "queue": "o d d", "data": 1});
+    root.send(&format!("POST /v1/ops {}", json!([push, push, bad, refused, push]))).await;
+    let mut abandoned = Box::pin(root.send("POST /v1/queues/idle/receive?wait=1m"));
+    assert!(futures_util::poll!(&mut abandoned).is_pending());
+    drop(abandoned);
+
+    let page = root.send("GET /metrics").await.text;
+    for line in [
+        r#"sundry_http_requests_total{method="GET",route="/v1/cache/{key}",status="404"} 2"#,
+        r#"sundry_http_requests_total{method="other",route="other",status="404"} 1"#,
+        r#"sundry_http_requests_total{method="POST",route="/v1/queues/{queue}/receive",status="499"} 1"#,
+        r#"sundry_http_request_duration_seconds_bucket{method="GET",route="/v1/cache/{key}",le="+Inf"} 2"#,
+        r#"sundry_operations_total{operation="queue.push",outcome="ok"} 3"#,
+        r#"sundry_operations_total{operation="queue.push",outcome="refused"} 1"#,
+        r#"sundry_operations_total{operation="cache.set",outcome="ok"} 1"#,
+        r#"sundry_queue_jobs{queue="q",state="ready"} 3"#,
+        "sundry_http_requests_in_flight 1",
+        "sundry_store_up 1",
+    ] {
+        assert!(page.lines().any(|known| known == line), "no {line} in\n{page}");
+    }
+    assert!(!page.to_lowercase().contains("odd"), "{page}");
+}

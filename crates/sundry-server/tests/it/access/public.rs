@@ -1,0 +1,86 @@
+use serde_json::json;
+use sundry::ErrorKind;
+use sundry_server::App;
+
+use super::{ROOT, Visitor, config, serve};
+use crate::fixture::assert_fails;
+
+const ALLOW_ORIGIN: &str = "access-control-allow-origin";
+
+#[tokio::test]
+async fn a_public_pool_is_made_at_the_start_and_answers_any_site() {
+    let (fixture, guarded) = serve(&["names:default:take"]).await;
+    assert_eq!(guarded.bearing(ROOT).send("GET /v1/names/default").await.json()["count"], 0);
+    let local = Visitor::of(&fixture.sundry, config(None, &["names:default:take"])).await;
+    for (server, refusal) in [(guarded, 401), (local, 403)] {
+        let page = server.with("origin", "https://example.com");
+        for (method, path) in [("GET", "/v1/generate-word"), ("POST", "/v1/names/default")] {
+            let preflight = page.send(&format!("OPTIONS {path}")).await;
+            assert_eq!(preflight.headers["access-control-allow-methods"], method);
+            for answer in [preflight, page.send(&format!("{method} {path}")).await] {
+                assert!(answer.status == 200 && answer.headers[ALLOW_ORIGIN] == "*", "{answer:?}");
+            }
+        }
+        for line in ["POST /v1/names/other", "GET /v1/names/default", "GET /v1/names"] {
+            let answer = page.send(line).await;
+            assert!(
+                answer.status == refusal && !answer.headers.contains_key(ALLOW_ORIGIN),
+                "{line}"
+            );
+        }
+        assert!(!page.send("OPTIONS /v1/names/other").await.headers.contains_key(ALLOW_ORIGIN));
+        assert_eq!(page.run(&json!({"op": "pool.list"})).await.unwrap_err(), "unauthorized");
+    }
+}
+
+#[tokio::test]
+async fn a_stranger_leaves_no_pool_and_no_key_behind() {
+    let (_fixture, stranger) = serve(&["names:*:*", "names:hosts:take"]).await;
+    assert_eq!(stranger.status("POST /v1/names/hosts?count=100").await, 200);
+    assert_eq!(stranger.status("POST /v1/names/new?create=true").await, 404);
+    assert_eq!(stranger.status("GET /v1/generate-word").await, 404);
+    for line in [
+        "PUT /v1/names/new",
+        "POST /v1/names/hosts?key=k",
+        "POST /v1/names/hosts?count=101",
+        "POST /v1/names/hosts/exclude?words=a",
+        &format!("POST /v1/ops {}", json!(vec![json!({"op": "name.take", "pool": "hosts"}); 101])),
+    ] {
+        assert_eq!(stranger.status(line).await, 401, "{line}");
+    }
+    for operation in
+        [json!({"op": "pool.create"}), json!({"op": "name.take", "pool": "hosts", "key": "k"})]
+    {
+        assert_eq!(stranger.run(&operation).await.unwrap_err(), "unauthorized");
+    }
+    assert_eq!(stranger.send("GET /v1/names").await.json()["items"].as_array().unwrap().len(), 1);
+    assert_eq!(stranger.bearing("wrong").status("POST /v1/names/hosts").await, 401);
+}
+
+#[tokio::test]
+async fn a_stranger_fills_a_queue_only_so_far() {
+    let (_fixture, stranger) = serve(&["queues:contact:push"]).await;
+    let push = |jobs| format!("POST /v1/queues/contact/push {jobs}");
+    assert_eq!(stranger.status(&push(json!({"data": 1, "unique": "k"}))).await, 401);
+    assert_eq!(stranger.status(&push(json!([{"data": "x".repeat(16_000)}]))).await, 401);
+    assert_eq!(stranger.status(&push(json!(vec![json!({"data": 1}); 9_999]))).await, 200);
+    assert_eq!(stranger.status(&push(json!([{"data": 1}, {"data": 2}]))).await, 503);
+    assert_eq!(stranger.send(&push(json!({"data": 1}))).await.json()["duplicate"], false);
+    let batched = json!({"op": "queue.push", "queue": "contact", "data": 1});
+    assert_eq!(stranger.run(&batched).await.unwrap_err(), "unavailable");
+    assert!(stranger.bearing(ROOT).run(&batched).await.is_ok());
+}
+
+#[tokio::test]
+async fn a_grant_that_would_let_strangers_make_things_is_refused_at_the_start() {
+    let (fixture, _) = serve(&[]).await;
+    for (grant, cause) in [
+        ("queues:*:push", "fill the store"),
+        ("limits:ip-*:hit", "fill the store"),
+        ("*:*:*", "fill the store"),
+        ("names:a:create", "takes a token"),
+    ] {
+        let app = App::new(fixture.sundry.clone(), config(Some(ROOT), &[grant])).await;
+        assert_fails(app.map(drop), ErrorKind::Invalid, cause);
+    }
+}
