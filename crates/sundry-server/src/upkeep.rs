@@ -10,6 +10,9 @@ pub(crate) fn start(sundry: &Sundry) -> JoinSet<()> {
     let mut chores = JoinSet::new();
     chores.spawn(repeat("housekeeping", 60, sundry.clone(), async |sundry| sundry.sweep().await));
     chores.spawn(repeat("tending streams", 1, sundry.clone(), async |it| it.tend_streams().await));
+    chores.spawn(repeat("refreshing tables", 1, sundry.clone(), async |sundry| {
+        sundry.refresh_tables().await
+    }));
     chores
 }
 
@@ -19,7 +22,6 @@ where
 {
     let mut last = Ok(());
     loop {
-        tokio::time::sleep(Duration::from_secs(pause_secs)).await;
         let outcome = run(sundry.clone()).await;
         match (&last, &outcome) {
             (Ok(()), Err(error)) => {
@@ -29,5 +31,6 @@ where
             _ => {}
         }
         last = outcome;
+        tokio::time::sleep(Duration::from_secs(pause_secs)).await;
     }
 }

@@ -52,7 +52,7 @@ impl Sundry {
         let url = store.to_str().unwrap_or_default();
         let sundry = match url.split_once("://").map(|(scheme, _)| scheme) {
             Some("http" | "https") => connect(url, &options)?,
-            Some("memory") => direct(memory_ports(&options), &options).await?,
+            Some("memory") => in_memory(&options).await?,
             Some("postgres" | "postgresql") => {
                 direct(Box::pin(postgres_ports(url, &options)).await?, &options).await?
             }
@@ -79,7 +79,7 @@ async fn direct(mut ports: Ports, options: &Options) -> Result<Sundry> {
         Some(_) => return Err(Error::invalid("the cache is `store` or `memory`")),
     }
     let node = Node::new(ports, options.clock.clone());
-    node.set_s3_settings(options.s3.clone());
+    node.set_s3_settings(options.s3.clone().into());
     if let Some(objects) = &options.objects {
         let place = files_place(objects)?;
         if options.moved_objects {
@@ -105,6 +105,15 @@ fn files_place(objects: &str) -> Result<String> {
 fn memory_store(options: &Options) -> memory::MemoryStore {
     let cache_size = options.cache_size.unwrap_or(DEFAULT_CACHE_SIZE);
     memory::MemoryStore::new(options.clock.clone(), cache_size)
+}
+
+/// Its files are in a temporary folder, which goes when the store does.
+async fn in_memory(options: &Options) -> Result<Sundry> {
+    let folder = tempfile::tempdir()?;
+    let default_files = folder.path().to_str().map(files_place).transpose()?;
+    let sundry = direct(Ports { default_files, ..memory_ports(options) }, options).await?;
+    sundry.node("a store in memory")?.memo::<std::sync::OnceLock<_>>().get_or_init(|| folder);
+    Ok(sundry)
 }
 
 fn memory_ports(options: &Options) -> Ports {

@@ -8,9 +8,25 @@ use object_store::local::LocalFileSystem;
 
 use crate::error::{Error, Result};
 
-/// Settings for S3 clients under object_store's names, such as `endpoint` or
-/// `access_key_id`. They beat the `AWS_*` variables.
-pub(crate) type S3Settings = Vec<(String, String)>;
+/// How to reach S3. What is set here beats the `AWS_*` variables.
+#[derive(Clone, Default)]
+#[cfg_attr(not(feature = "s3"), expect(dead_code))]
+pub(crate) struct S3Settings {
+    /// Under object_store's names, such as `endpoint` or `access_key_id`.
+    pub values: Vec<(String, String)>,
+    #[cfg(feature = "s3")]
+    pub credentials: Option<object_store::aws::AwsCredentialProvider>,
+}
+
+impl From<Vec<(String, String)>> for S3Settings {
+    fn from(values: Vec<(String, String)>) -> Self {
+        Self {
+            values,
+            #[cfg(feature = "s3")]
+            credentials: None,
+        }
+    }
+}
 
 /// A place for files. Paths are relative to it.
 #[derive(Debug, Clone)]
@@ -34,12 +50,20 @@ impl Files {
 
 #[cfg(feature = "s3")]
 fn open_s3(path: &str, settings: &S3Settings) -> Result<Arc<dyn ObjectStore>> {
+    use object_store::ClientConfigKey;
     use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey};
 
     let (bucket, prefix) = path.split_once('/').unwrap_or((path, ""));
     let mut builder = AmazonS3Builder::from_env().with_bucket_name(bucket);
-    for (name, value) in settings {
+    if std::env::var_os("AWS_TIMEOUT").is_none() {
+        // The default of 30 s covers the body too, and an hour's events go in one PUT.
+        builder = builder.with_config(AmazonS3ConfigKey::Client(ClientConfigKey::Timeout), "15m");
+    }
+    for (name, value) in &settings.values {
         builder = builder.with_config(name.parse().map_err(Error::invalid)?, value);
+    }
+    if let Some(credentials) = &settings.credentials {
+        builder = builder.with_credentials(credentials.clone());
     }
     // Whoever spells out an `http://` endpoint, as for a local MinIO, means it.
     let endpoint = builder.get_config_value(&AmazonS3ConfigKey::Endpoint);
