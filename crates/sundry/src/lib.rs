@@ -34,4 +34,5 @@ pub use error::{Error, ErrorKind, Result};
 pub use handle::Sundry;
 pub use open::{DEFAULT_CACHE_SIZE, Options};
 pub use operation::{Operation, Page};
+pub use port::S3Settings;
 pub use time::{Clock, Span, Timestamp};

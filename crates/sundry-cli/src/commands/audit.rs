@@ -84,7 +84,7 @@ impl Checks {
 
 impl Audit {
     pub async fn run(self, cx: &Context) -> Result<Exit> {
-        let (time_column, s3) = (self.time_column, cx.settings.options()?.s3);
+        let (time_column, s3) = (self.time_column, cx.settings.options()?.s3.into());
         let audit = audit::Audit { time_column, s3, ..self.checks.audit(cx) };
         let sources = self.sources.into_iter().map(path_of);
         print(cx, &watched(audit, |audit| audit.files(sources)).await?)

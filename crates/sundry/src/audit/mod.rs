@@ -66,8 +66,8 @@ pub struct Audit {
     pub delimiter: Option<Delimiter>,
     /// The encoding of files with no byte-order mark, if it is not UTF-8.
     pub encoding: Option<Encoding>,
-    /// Settings for `s3://` sources, as in [`Options::s3`](crate::Options::s3).
-    pub s3: Vec<(String, String)>,
+    /// Settings for `s3://` sources, made from pairs as in [`Options::s3`](crate::Options::s3).
+    pub s3: crate::S3Settings,
     /// The clock by which `grace` is measured.
     pub clock: Clock,
     /// Keep a clone of this to watch the audit.
@@ -87,7 +87,7 @@ impl Default for Audit {
             missing_out: None,
             delimiter: None,
             encoding: None,
-            s3: Vec::new(),
+            s3: Default::default(),
             clock: Clock::default(),
             progress: Arc::default(),
         }

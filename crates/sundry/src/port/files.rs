@@ -11,11 +11,11 @@ use crate::error::{Error, Result};
 /// How to reach S3. What is set here beats the `AWS_*` variables.
 #[derive(Clone, Default)]
 #[cfg_attr(not(feature = "s3"), expect(dead_code))]
-pub(crate) struct S3Settings {
+pub struct S3Settings {
     /// Under object_store's names, such as `endpoint` or `access_key_id`.
-    pub values: Vec<(String, String)>,
+    pub(crate) values: Vec<(String, String)>,
     #[cfg(feature = "s3")]
-    pub credentials: Option<object_store::aws::AwsCredentialProvider>,
+    pub(crate) credentials: Option<object_store::aws::AwsCredentialProvider>,
 }
 
 impl From<Vec<(String, String)>> for S3Settings {

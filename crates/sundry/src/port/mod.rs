@@ -13,7 +13,8 @@ pub(crate) use broker::{
     Broker, DeadMessage, Delivery, Depth, NewMessage, Pushed, Receive, Received, Settlement, Unique,
 };
 pub(crate) use dump::{Dump, Item, Marks, Message, UniqueKey};
-pub(crate) use files::{Files, S3Settings};
+pub(crate) use files::Files;
+pub use files::S3Settings;
 pub(crate) use key::{Key, Kind, Space};
 pub(crate) use status::{Receipt, State, Status};
 pub(crate) use store::{Answer, Change, Moment, Record, Rule, Store, downcast, fold};
