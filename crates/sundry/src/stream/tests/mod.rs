@@ -70,7 +70,9 @@ impl Rig {
     async fn new(place: Place) -> Self {
         let folder = Arc::new(tempfile::tempdir().unwrap());
         let files = match place {
-            Place::Folder => Files::open(folder.path().to_str().unwrap(), &Vec::new()).unwrap(),
+            Place::Folder => {
+                Files::open(folder.path().to_str().unwrap(), &Default::default()).unwrap()
+            }
             Place::Memory => Files { objects: Arc::new(InMemory::new()), folder: None },
             #[cfg(feature = "s3")]
             Place::Minio => minio(),
@@ -143,7 +145,7 @@ impl Rig {
 fn minio() -> Files {
     let variable = |name| std::env::var(format!("SUNDRY_TEST_S3_{name}")).expect(name);
     let names = ["ENDPOINT", "REGION", "ACCESS_KEY_ID", "SECRET_ACCESS_KEY"];
-    let settings = names.map(|name| (name.to_lowercase(), variable(name))).into();
+    let settings = names.map(|name| (name.to_lowercase(), variable(name))).to_vec().into();
     let place = format!("s3://{}/{:x}", variable("BUCKET"), rand::random::<u64>());
     Files::open(&place, &settings).unwrap()
 }
