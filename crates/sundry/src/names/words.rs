@@ -81,6 +81,7 @@ impl List {
 }
 
 /// Reads the words of a file with a word a line: UTF-8, or UTF-16 with a byte-order mark.
+/// A line that starts with `#` is a comment.
 pub fn read_words(bytes: &[u8]) -> Result<Vec<String>> {
     const SEPARATORS: [char; 4] = [',', ';', '\t', '|'];
     let (text, ..) = encoding_rs::UTF_8.decode(bytes);
@@ -96,12 +97,16 @@ pub fn read_words(bytes: &[u8]) -> Result<Vec<String>> {
         let quoted = cell.strip_prefix('"').and_then(|cell| cell.strip_suffix('"'));
         match quoted.filter(|inner| !inner.replace("\"\"", "").contains('"')) {
             _ if cell.is_empty() || (at == 0 && cell == "sep=") => {}
+            _ if cell.starts_with('#') || cell.starts_with("```") => {}
             Some(inner) => words.push(inner.replace("\"\"", "\"")),
             None if cell.contains(SEPARATORS) => {
                 return refuse(format!(
                     "{:?} has several columns; put one word on each line",
                     excerpt(line)
                 ));
+            }
+            None if cell.starts_with('"') => {
+                return refuse(format!("{:?} opens a quote and does not close it", excerpt(line)));
             }
             None => words.push(cell.to_owned()),
         }
@@ -173,6 +178,7 @@ mod tests {
             "\u{FEFF}cat\r\n\r\n nandú \r\nCAT\r\nred panda".as_bytes().to_vec(),
             "sep=;\r\ncat;;\r\n;;\r\n\"nandú\";;\r\n\"red panda\";;\r\n".as_bytes().to_vec(),
             "cat\u{A0}\rnandu\u{301}\rred panda\r".as_bytes().to_vec(),
+            "```\n# Animals, by size\ncat\nnandú\nred panda\n```\n".as_bytes().to_vec(),
             utf16.flat_map(u16::to_le_bytes).collect(),
         ];
         for file in saved {
@@ -186,6 +192,7 @@ mod tests {
         assert!(message(b"cat\nnand\xFA\n").starts_with("line 2: this is not UTF-8"));
         assert!(message(b"cat\ndog,4\n").starts_with("line 2: \"dog,4\" has several columns"));
         assert!(message(b"\"cat\",\"dog\"\n").contains("several columns"));
+        assert!(message(b"\"red\npanda\"\n").contains("opens a quote"));
         assert!(message(b"cat\nd\x07g\n").contains("control character"));
         assert_eq!(message(b"\r\n\r\n"), "the word list is empty");
     }
