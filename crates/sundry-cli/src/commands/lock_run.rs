@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use clap::Args;
 use nix::sys::signal::Signal::{self, SIGHUP, SIGINT, SIGKILL, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
+use nix::sys::signal::{SigHandler, signal};
 use sundry::lock::Guard;
 use sundry::{ErrorKind, Result, Span, Sundry};
 use tokio::time::timeout;
@@ -16,7 +17,6 @@ use crate::output::note;
 
 /// `EX_TEMPFAIL` of sysexits.h.
 const NO_LOCK: Exit = Exit(75);
-const PASSED_ON: [Signal; 6] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2];
 
 /// Hold a lock while a command runs, and exit as it did
 ///
@@ -72,8 +72,18 @@ impl Run {
     }
 }
 
+/// The signals that go on to the command. Under `nohup` a hang-up stays ignored, for both.
+#[allow(unsafe_code)]
+fn passed_on() -> Vec<Signal> {
+    // SAFETY: this installs no handler, and the one that it returns is not called.
+    let is_under_nohup =
+        matches!(unsafe { signal(SIGHUP, SigHandler::SigIgn) }, Ok(SigHandler::SigIgn));
+    let hang_up = (!is_under_nohup).then_some(SIGHUP);
+    [SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2].into_iter().chain(hang_up).collect()
+}
+
 async fn supervise(guard: &Guard, words: &[OsString]) -> Result<Exit> {
-    let (group, mut signals) = (Group::start().await?, Signals::catch(&PASSED_ON)?);
+    let (group, mut signals) = (Group::start().await?, Signals::catch(&passed_on())?);
     let mut command = group.command(words);
     command.env("SUNDRY_FENCE", guard.fence().to_string());
     let mut child = command.spawn().map_err(|cause| cannot_run(words, cause))?;

@@ -2,6 +2,8 @@
 
 use std::ffi::OsString;
 use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
 use std::process::Stdio;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -12,6 +14,7 @@ use sundry::queue::{Failure, Job, Worker};
 use sundry::{Error, Result, Span, Sundry};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::ChildStderr;
+use tokio::task::spawn_blocking;
 
 use crate::context::Exit;
 use crate::group::{Group, Signals, cannot_run, exit_of};
@@ -65,6 +68,7 @@ struct Runner {
 
 impl Work {
     pub async fn run(self, sundry: &Sundry, out: Output) -> Result<Exit> {
+        check_program(&self.command)?;
         let worker = sundry.queue(&self.queue).worker().concurrency(self.concurrency);
         let worker = worker.ttl(self.ttl.0).run_delay(self.run_delay.0);
         let worker = if self.until_empty { worker.until_empty() } else { worker };
@@ -76,8 +80,9 @@ impl Work {
             fault: OnceLock::new(),
         });
 
+        let mut stopped_by = None;
         let interrupted = async {
-            signals.next().await;
+            stopped_by = Some(signals.next().await);
             note!("finishing the running jobs; another signal kills them");
             runner.worker.stop();
             signals.next().await
@@ -98,9 +103,28 @@ impl Work {
         }
         if work.until_empty {
             out.record(&totals)?;
+            // A script must not take this for an empty queue.
+            if let Some(signal) = stopped_by {
+                return Ok(Exit(128 + signal as u8));
+            }
         }
         Ok(Exit::yes_if(totals.died == 0))
     }
+}
+
+/// Refuses a mistyped program now, before it costs a job an attempt.
+fn check_program(words: &[OsString]) -> Result<()> {
+    let program = Path::new(&words[0]);
+    let can_run = |path: &Path| {
+        path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
+    };
+    let is_there = match std::env::var_os("PATH") {
+        _ if program.components().count() > 1 => can_run(program),
+        Some(folders) => std::env::split_paths(&folders).any(|at| can_run(&at.join(program))),
+        None => true,
+    };
+    let cause = || std::io::Error::other("there is no such executable file");
+    if is_there { Ok(()) } else { Err(cannot_run(words, cause())) }
 }
 
 impl Runner {
@@ -142,8 +166,10 @@ impl Runner {
 async fn relay(stderr: &mut ChildStderr, tail: &mut Vec<u8>) {
     let mut chunk = [0; 8192];
     while let Ok(size @ 1..) = stderr.read(&mut chunk).await {
-        _ = std::io::stderr().write_all(&chunk[..size]);
         tail.extend_from_slice(&chunk[..size]);
         tail.drain(..tail.len().saturating_sub(KEPT_STDERR_BYTES));
+        // Off this thread, so that a slow reader does not hold up the extension of leases.
+        let passed_on = chunk[..size].to_vec();
+        _ = spawn_blocking(move || std::io::stderr().write_all(&passed_on)).await;
     }
 }
