@@ -17,6 +17,8 @@ mod body;
 mod call;
 mod cors;
 mod listen;
+#[cfg(doctest)]
+mod manual;
 mod metrics;
 mod reply;
 mod route;

@@ -19,7 +19,11 @@ struct Reply {
 
 impl Client {
     async fn new() -> Self {
-        let store = Fixture::open("memory://", manual_clock()).await.served().await;
+        Self::served(Fixture::open("memory://", manual_clock()).await).await
+    }
+
+    async fn served(store: Fixture) -> Self {
+        let store = store.served().await;
         Self { store, http: reqwest::Client::builder().tls_certs_only([]).build().unwrap() }
     }
 
@@ -43,7 +47,7 @@ impl Client {
         for (request, status, text) in steps {
             let reply = self.send(request).await;
             let is_right = reply.status == *status && reply.text.contains(text);
-            assert!(is_right, "{request}: {} {}", reply.status, reply.text);
+            assert!(is_right, "{request:.200}: {} {:.500}", reply.status, reply.text);
         }
     }
 }
@@ -191,7 +195,8 @@ async fn cache() {
 async fn limits() {
     let client = Client::new().await;
     let hit = "POST limits/k/hit?rate=5/10s&rate=100/1h&cost=3";
-    let verdict = |allowed, retry_after_ms| json!({"allowed": allowed, "count": 3, "remaining": 2, "retry_after_ms": retry_after_ms});
+    let verdict =
+        |allowed, ms| json!({"allowed": allowed, "count": 3, "remaining": 2, "retry_after_ms": ms});
     assert_eq!(client.send(hit).await.json(), verdict(true, 0));
     client.store.pass(std::time::Duration::from_millis(1)).await;
     let refusal = client.send(hit).await;
@@ -221,4 +226,68 @@ async fn a_key_in_a_path_is_the_key_in_the_library() {
         client.expect(&[(&put, 200, "")]).await;
         assert_eq!(cache.get(key).await.unwrap().unwrap(), key.as_bytes());
     }
+}
+
+#[tokio::test]
+async fn a_batch_answers_in_order_and_goes_on_after_an_error() {
+    let client = Client::served(Fixture::in_folder(manual_clock()).await).await;
+    let hit = json!({"op": "limit.hit", "key": "..", "rates": ["1/10s"]});
+    let acquire = json!({"op": "lock.acquire", "name": "..", "ttl": "10s"});
+    let batch = json!([
+        {"op": "cache.get", "key": ".."},
+        {"op": "cache.set", "key": "..", "value": "4"},
+        {"op": "cache.append", "key": "..", "value": {"base64": "MQ=="}},
+        {"op": "cache.explode", "key": ".."},
+        {"op": "cache.incr", "key": "..", "step": 1},
+        {"op": "cache.incr", "key": ".."},
+        {"op": "cache.get", "key": ".."},
+        hit, hit, acquire, acquire,
+        {"op": "queue.push", "queue": "q", "data": [1]},
+        {"op": "queue.receive", "queue": "q"},
+        {"op": "name.take"},
+    ]);
+    let reply = client.send(&format!("POST ops {batch}")).await;
+    assert_eq!(reply.status, 200);
+    for (pointer, expected) in [
+        ("/0/ok", json!(null)),
+        ("/3/error/type", json!("invalid")),
+        ("/4/error/type", json!("invalid")),
+        ("/5/ok/value", json!(42)),
+        ("/6/ok/value", json!("42")),
+        ("/7/ok/allowed", json!(true)),
+        ("/8/ok/allowed", json!(false)),
+        ("/10/error/type", json!("lock_held")),
+        ("/12/ok/0/data", json!([1])),
+        ("/13/ok/created", json!(true)),
+    ] {
+        assert_eq!(reply.json().pointer(pointer), Some(&expected), "{pointer}: {}", reply.text);
+    }
+}
+
+#[tokio::test]
+async fn input_past_a_limit_is_refused_whole() {
+    let client = Client::new().await;
+    let array = |item: &str, count| format!("[{}]", vec![item; count].join(","));
+    let push = |jobs| format!("POST queues/q/push {jobs}");
+    let largest = format!(r#"{{"data":"{}"}}"#, "x".repeat(999_998));
+    let nested = |depth| format!(r#"{{"data":{}{}}}"#, "[".repeat(depth), "]".repeat(depth));
+    let incrs = |count| format!("POST ops {}", array(r#"{"op":"cache.incr","key":"n"}"#, count));
+    client
+        .expect(&[
+            (&push(array(r#"{"data":1}"#, 10_001)), 413, "10000"),
+            (&push(array(&largest, 9)), 413, "too_large"),
+            (&push(largest.replace("x\"", "xx\"")), 413, "1000000"),
+            (&push(nested(129)), 400, "128"),
+            (&push(nested(100_000)), 400, "128"),
+            ("GET queues/q", 200, r#""ready":0"#),
+            (&push(array(&largest, 8)), 200, ""),
+            (&push(nested(128)), 200, ""),
+            ("POST queues/q/receive?count=10001", 400, "10000"),
+            ("POST queues/q/receive?wait=301s", 400, "5m"),
+            (&format!("POST queues/{}/receive", "q".repeat(49)), 400, "48"),
+            (&format!("GET cache/{}", "k".repeat(513)), 400, "512"),
+            (&incrs(10_001), 413, "10000"),
+            (&incrs(10_000), 200, r#"{"value":10000}}]"#),
+        ])
+        .await;
 }

@@ -1,0 +1,12 @@
+//! Makes the Rust examples in `docs/` doctests.
+
+#[doc = include_str!("../../../docs/names.md")]
+mod names {}
+#[doc = include_str!("../../../docs/queues.md")]
+mod queues {}
+#[doc = include_str!("../../../docs/locks.md")]
+mod locks {}
+#[doc = include_str!("../../../docs/cache.md")]
+mod cache {}
+#[doc = include_str!("../../../docs/limits.md")]
+mod limits {}
