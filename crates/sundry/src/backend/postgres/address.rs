@@ -56,6 +56,9 @@ fn fill_in(config: &mut Config) {
     if config.get_hosts().is_empty() && config.get_hostaddrs().is_empty() {
         config.host(variable("host").as_deref().unwrap_or("/var/run/postgresql"));
     }
+    if let (None, Some(database)) = (config.get_dbname(), variable("database")) {
+        config.dbname(database);
+    }
     if let (None, Some(user)) = (config.get_user(), variable("user")) {
         config.user(user);
     }

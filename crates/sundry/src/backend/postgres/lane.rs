@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
 use super::Shared;
+use super::failure::outcome_unknown;
 use crate::error::{Error, Result};
 
 const MAX_BACKLOG: usize = 100_000;
@@ -71,14 +72,35 @@ impl<B: Batch> Lane<B> {
         };
         if !was_served {
             // A task of its own, so that a caller who leaves does not cut the others' commit.
-            tokio::spawn(self.0.clone().serve());
+            tokio::spawn(Server(Some(self.0.clone())).serve());
         }
-        reply.await.map_err(|_| Error::internal("a request to PostgreSQL got no answer"))?
+        reply.await.map_err(|_| outcome_unknown("the runtime has ended"))?
+    }
+}
+
+/// The task that empties a lane. It holds the lane until that is done.
+struct Server<B: Batch>(Option<Arc<Inner<B>>>);
+
+impl<B: Batch> Server<B> {
+    async fn serve(mut self) {
+        if let Some(lane) = &self.0 {
+            lane.serve().await;
+        }
+        self.0 = None;
+    }
+}
+
+impl<B: Batch> Drop for Server<B> {
+    /// Its runtime has ended. Callers on another one get an error, and the next starts afresh.
+    fn drop(&mut self) {
+        if let Some(lane) = &self.0 {
+            *lane.inbox.lock() = Inbox { waiting: VecDeque::new(), is_served: false };
+        }
     }
 }
 
 impl<B: Batch> Inner<B> {
-    async fn serve(self: Arc<Self>) {
+    async fn serve(&self) {
         while let Some((requests, callers)) = self.next_batch() {
             let outcome = AssertUnwindSafe(self.batch.run(&self.shared, &requests)).catch_unwind();
             match outcome.await.unwrap_or_else(|_| Err(Error::internal("a write panicked"))) {
