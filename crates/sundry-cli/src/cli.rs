@@ -56,6 +56,8 @@ pub enum Command {
     /// Make, list and revoke tokens for a server's callers
     #[command(subcommand)]
     Token(token::Token),
+    #[command(flatten)]
+    Transfer(transfer::Transfer),
     Serve(serve::Serve),
     Init(init::Init),
     Status(status::Status),
@@ -76,6 +78,7 @@ impl Command {
             Self::Stream(command) => command.run(cx).await,
             Self::Audit(command) => command.run(cx).await,
             Self::Token(command) => command.run(cx).await,
+            Self::Transfer(command) => command.run(cx).await,
             Self::Serve(command) => command.run(cx).await,
             Self::Init(command) => command.run(cx).await,
             Self::Status(command) => command.run(cx).await,

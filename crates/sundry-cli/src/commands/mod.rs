@@ -17,3 +17,4 @@ pub mod status;
 pub mod stream;
 pub mod table;
 pub mod token;
+pub mod transfer;

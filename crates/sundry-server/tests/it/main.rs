@@ -11,3 +11,4 @@ mod postgres;
 mod s3;
 mod streams;
 mod tables;
+mod transfer;

@@ -23,7 +23,6 @@ pub(super) fn key(node: &Node, table: &str) -> Result<Key> {
 }
 
 /// The stored copy that a record names, if it is a table's. An export must carry it.
-#[allow(dead_code)]
 pub(crate) fn stored_file(key: &Key, record: &Record) -> Option<object_store::path::Path> {
     let definition = (key.space() == TABLES.name).then(|| Definition::decode(record))?;
     Some(path_of(&definition.ok()?.file))

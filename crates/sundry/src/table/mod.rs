@@ -36,7 +36,6 @@ use std::io::Read;
 use std::time::Duration;
 
 use bytes::Bytes;
-#[allow(unused_imports)]
 pub(crate) use definition::stored_file;
 use futures_util::Stream;
 pub use info::{Column, Detected, TableInfo};

@@ -1,0 +1,219 @@
+//! Takes in an export: checks all of it, then stores files, records, definitions and messages,
+//! in that order, so that a live server never finds a thing without its parts.
+
+use std::io::{BufWriter, Read, Write};
+use std::mem::take;
+
+use futures_util::future::try_join_all;
+use object_store::path::Path;
+use object_store::{ObjectStoreExt, PutMode};
+use serde::{Deserialize, Serialize};
+
+use super::export::each_item;
+use super::format::Footer;
+use super::reader::{Entry, Reader};
+use super::{IMPORTS, Imported, PausedPool, dump_port};
+use crate::error::{Error, ErrorKind, Result};
+use crate::node::Node;
+use crate::port::{Change, Item, Key, Kind, Marks, Message, Record, UniqueKey};
+use crate::stream::job::Job;
+use crate::time::Timestamp;
+
+/// The records that share a commit.
+const RECORDS_AT_ONCE: usize = 2_000;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Target {
+    Any,
+    Empty,
+}
+
+/// Kept in the store, so that no file's jobs go in twice.
+#[derive(Serialize, Deserialize)]
+struct Progress {
+    /// What is added to the file's message ids.
+    id_offset: u64,
+    /// How many of the file's runs of messages are in.
+    loads: u64,
+    is_done: bool,
+}
+
+pub(super) fn import(
+    job: &Job,
+    node: &Node,
+    file: &std::path::Path,
+    target: Target,
+) -> Result<Imported> {
+    let reader = Reader::open(file)?;
+    let (header, footer) = reader.read(|entry| check(job, node, entry))?;
+    if footer.contents.files > 0 {
+        job.wait(node.files())??;
+    }
+    let key = IMPORTS.key("", &header.id);
+    let progress = match job.wait(node.read::<Progress>(&key))?? {
+        Some(Progress { is_done: true, .. }) => {
+            return Err(Error::new(ErrorKind::Conflict, "the store has taken in this file before"));
+        }
+        Some(interrupted) => interrupted,
+        None => {
+            if target == Target::Empty {
+                each_item(job, node, false, |_| Err(not_empty()))?;
+            }
+            job.wait(begin(node, &key, &footer))??
+        }
+    };
+
+    let imported = Imported { carried: footer.contents, ..Imported::default() };
+    let (definitions, queue) = Default::default();
+    let mut import = Import { job, node, key, progress, loads: 0, definitions, queue, imported };
+    if footer.contents.files > 0 {
+        reader.read(|entry| match entry {
+            Entry::File(path, bytes) => import.store_file(&path, bytes),
+            Entry::Items(_) => Ok(()),
+        })?;
+    }
+    reader.read(|entry| match entry {
+        Entry::File(..) => Ok(()),
+        Entry::Items(items) => import.store_items(items),
+    })?;
+    import.store_definitions()?;
+    import.progress.is_done = true;
+    import.save_progress()?;
+    Ok(import.imported)
+}
+
+fn not_empty() -> Error {
+    let message =
+        "the store is not empty: restore into a new one, or use import to add to this one";
+    Error::new(ErrorKind::Conflict, message)
+}
+
+/// Fails if a definition contradicts the store's own.
+fn check(job: &Job, node: &Node, entry: Entry) -> Result<()> {
+    let Entry::Items(items) = entry else { return job.check() };
+    let definitions = items.iter().filter_map(|item| match item {
+        Item::Record(key, record) if key.kind == Kind::Definition => Some((key, record)),
+        _ => None,
+    });
+    let checks = definitions.map(async |(key, record)| {
+        merged(key, record, node.store(key).get(key).await?.as_ref()).map(drop)
+    });
+    job.wait(try_join_all(checks))?.map(drop)
+}
+
+async fn begin(node: &Node, key: &Key, footer: &Footer) -> Result<Progress> {
+    let high_water = Timestamp::from_micros(footer.high_water);
+    let marks = Marks { high_water, last_id: footer.last_message_id };
+    let id_offset = dump_port(node)?.reserve(marks).await?;
+    let progress = Progress { id_offset, loads: 0, is_done: false };
+    let rival = node.put_if_absent(key.clone(), Record::encode(&progress, None)?).await?;
+    rival.map_or(Ok(progress), |rival| rival.decode())
+}
+
+/// What to store when an imported record meets the `existing` one. `None` keeps that.
+fn merged(key: &Key, imported: &Record, existing: Option<&Record>) -> Result<Option<Record>> {
+    let by_block = crate::names::restored(key, imported, existing)
+        .or_else(|| crate::lock::restored(key, imported, existing));
+    Ok(by_block.transpose()?.or_else(|| existing.is_none().then(|| imported.clone())))
+}
+
+struct Import<'a> {
+    job: &'a Job,
+    node: &'a Node,
+    key: Key,
+    progress: Progress,
+    /// The runs of messages that have been read.
+    loads: u64,
+    /// Held back until all other records are in.
+    definitions: Vec<(Key, Record)>,
+    queue: Option<String>,
+    imported: Imported,
+}
+
+impl Import<'_> {
+    fn store_file(&mut self, path: &Path, bytes: &mut dyn Read) -> Result<()> {
+        let files = self.job.wait(self.node.files())??;
+        match self.job.wait(files.objects.head(path))? {
+            Ok(existing) => {
+                let size = std::io::copy(bytes, &mut std::io::sink())?;
+                self.imported.kept += u64::from(existing.size != size);
+            }
+            Err(object_store::Error::NotFound { .. }) => {
+                let stored = self.job.upload(&files, path, PutMode::Create, |out| {
+                    let mut out = BufWriter::with_capacity(1 << 20, out);
+                    std::io::copy(bytes, &mut out)?;
+                    Ok(out.flush()?)
+                })?;
+                self.imported.kept += u64::from(stored.is_none());
+            }
+            Err(error) => return Err(error.into()),
+        }
+        Ok(())
+    }
+
+    fn store_items(&mut self, items: Vec<Item>) -> Result<()> {
+        let (mut records, mut messages, mut uniques) = (Vec::new(), Vec::new(), Vec::new());
+        let offset = self.progress.id_offset;
+        for item in items {
+            match item {
+                Item::Record(key, record) if key.kind == Kind::Definition => {
+                    self.definitions.push((key, record));
+                }
+                Item::Record(key, record) => records.push((key, record)),
+                Item::Queue(name) => {
+                    self.store_records(take(&mut records))?;
+                    self.store_definitions()?;
+                    self.load(take(&mut messages), take(&mut uniques))?;
+                    self.queue = Some(name);
+                }
+                Item::Message(one) => messages.push(Message { id: one.id + offset, ..one }),
+                Item::Unique(one) => uniques.push(UniqueKey { id: one.id + offset, ..one }),
+            }
+        }
+        self.store_records(records)?;
+        self.load(messages, uniques)
+    }
+
+    fn store_definitions(&mut self) -> Result<()> {
+        let definitions = take(&mut self.definitions);
+        self.store_records(definitions)
+    }
+
+    fn store_records(&mut self, records: Vec<(Key, Record)>) -> Result<()> {
+        for (key, record) in &records {
+            if crate::names::restored(key, record, None).is_some() {
+                let namespace = key.text.split('/').next().unwrap_or_default().to_owned();
+                self.imported.paused_pools.push(PausedPool { namespace, pool: key.name().into() });
+            }
+        }
+        for records in records.chunks(RECORDS_AT_ONCE) {
+            let updates = records.iter().cloned().map(|(key, record)| {
+                self.node.update(key.clone(), move |existing, _| {
+                    Ok(match merged(&key, &record, existing)? {
+                        Some(merged) => (Change::Put(merged), false),
+                        None => (Change::Keep, existing != Some(&record)),
+                    })
+                })
+            });
+            let kept = self.job.wait(try_join_all(updates))??;
+            self.imported.kept += kept.into_iter().map(u64::from).sum::<u64>();
+        }
+        Ok(())
+    }
+
+    /// Adds a run of the current queue, unless an interrupted import has.
+    fn load(&mut self, messages: Vec<Message>, uniques: Vec<UniqueKey>) -> Result<()> {
+        let Some(queue) = &self.queue else { return Ok(()) };
+        self.loads += 1;
+        if self.loads <= self.progress.loads {
+            return Ok(());
+        }
+        self.job.wait(dump_port(self.node)?.load(queue, messages, uniques))??;
+        self.progress.loads = self.loads;
+        self.save_progress()
+    }
+
+    fn save_progress(&self) -> Result<()> {
+        self.job.wait(self.node.put(self.key.clone(), Record::encode(&self.progress, None)?))?
+    }
+}
