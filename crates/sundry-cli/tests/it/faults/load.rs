@@ -1,0 +1,203 @@
+//! Clients that use every durable block, through servers and the command, and write down what
+//! they are told.
+
+use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
+use std::process::Output;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Mutex, MutexGuard};
+use std::time::{Duration, Instant};
+
+use serde_json::{Value, json};
+use sundry::queue::NewJob;
+use sundry::{ErrorKind, Result, Sundry};
+use tokio::io::AsyncWriteExt;
+use tokio::time::sleep;
+
+use super::history::{Call, Delivery, History, Hold, LIMIT, WINDOW};
+use super::processes::Store;
+
+/// The name of the pool, the lock, the limit, the queue and the stream.
+const NAME: &str = "faults";
+const TTL: Duration = Duration::from_millis(500);
+
+#[derive(Clone, Copy)]
+pub enum Work {
+    Name,
+    Lock,
+    Limit,
+    Push,
+    Receive,
+    Send,
+    Archive,
+}
+
+impl Work {
+    pub const ALL: [Self; 7] =
+        [Self::Name, Self::Lock, Self::Limit, Self::Push, Self::Receive, Self::Send, Self::Archive];
+}
+
+pub struct Load {
+    start: Instant,
+    numbers: AtomicU64,
+    history: Mutex<History>,
+}
+
+impl Load {
+    pub async fn new(sundry: &Sundry) -> Self {
+        // Faults use up attempts.
+        let set = sundry::queue::SetQueue { queue: NAME.into(), max_attempts: Some(1000) };
+        sundry.call(set).await.unwrap();
+        sundry.stream(NAME).set(|_| {}).await.unwrap();
+        Self { start: Instant::now(), numbers: AtomicU64::new(0), history: Mutex::default() }
+    }
+
+    pub fn history(&self) -> MutexGuard<'_, History> {
+        self.history.lock().unwrap()
+    }
+
+    /// Does one piece of work, and tells whether it got its answers.
+    pub async fn call(&self, sundry: &Sundry, work: Work) -> bool {
+        match self.try_call(sundry, work).await {
+            Ok(()) => true,
+            Err(error) if matches!(error.kind(), ErrorKind::LockHeld | ErrorKind::LeaseLost) => {
+                true
+            }
+            Err(error) if error.is_transient() => false,
+            Err(error) => panic!("a fault came out as {error:?}"),
+        }
+    }
+
+    async fn try_call(&self, sundry: &Sundry, work: Work) -> Result<()> {
+        let asked = self.start.elapsed();
+        match work {
+            Work::Name => {
+                let names = sundry.pool(NAME).take_many(rand::random_range(1..=2)).await?;
+                self.history().names.extend(names);
+            }
+            Work::Lock => {
+                let lock = sundry.lock(NAME).ttl(TTL);
+                let grant = lock.acquire().await?;
+                let call = self.answered(asked);
+                sleep(Duration::from_millis(20)).await;
+                let until = self.start.elapsed().min(asked + TTL);
+                self.history().holds.push(Hold { call, fence: grant.fence, until });
+                lock.release(&grant.lease).await?;
+            }
+            Work::Limit => {
+                if sundry.limiter([rate()])?.hit(NAME).await?.allowed {
+                    self.history().admitted.push(self.answered(asked));
+                }
+            }
+            Work::Push => {
+                let numbers = [self.number(), self.number()];
+                let jobs = numbers.iter().map(NewJob::new).collect::<Result<_>>()?;
+                sundry.queue(NAME).push_batch(jobs).await?;
+                self.history().pushed.extend(numbers);
+            }
+            Work::Receive => {
+                let queue = sundry.queue(NAME);
+                let jobs = queue.receive(8, 4 * TTL, Duration::from_millis(100)).await?;
+                let call = self.answered(asked);
+                let acks = jobs.into_iter().map(async |job| {
+                    let (number, id) = (job.parse()?, job.id);
+                    self.history().delivered.push(Delivery { call, number, id });
+                    if queue.ack(&job.receipt).await? {
+                        self.history().acked.entry(number).or_insert(self.start.elapsed());
+                    }
+                    Ok(())
+                });
+                futures_util::future::join_all(acks).await.into_iter().collect::<Result<()>>()?;
+            }
+            Work::Send => {
+                let numbers = [self.number(), self.number()];
+                sundry.stream(NAME).send(&numbers.map(|n| json!({"n": n}))).await?;
+                self.history().sent.extend(numbers);
+            }
+            Work::Archive if rand::random() => _ = sundry.stream(NAME).flush().await?,
+            Work::Archive => drop(sundry.stream(NAME).compact().await?),
+        }
+        Ok(())
+    }
+
+    /// Does one piece of work with the command, and kills that if it lasts for `life`.
+    /// Tells whether it did.
+    pub async fn command(&self, store: &Store, work: Work, life: Duration) -> bool {
+        let (number, rate, ttl) = (self.number(), rate(), format!("{TTL:?}"));
+        let (arguments, input): (&[&str], _) = match work {
+            Work::Name => (&["name", NAME], String::new()),
+            Work::Lock => (&["lock", "acquire", NAME, "--json", "--ttl", &ttl], String::new()),
+            Work::Limit => (&["limit", "hit", NAME, &rate], String::new()),
+            Work::Push => (&["queue", "push", NAME], number.to_string()),
+            // Its job is never acked, and must come back.
+            Work::Receive => (&["queue", "receive", NAME, "--ttl", &ttl], String::new()),
+            Work::Send => (&["stream", "send", NAME], json!({"n": number}).to_string()),
+            Work::Archive if rand::random() => (&["stream", "flush", NAME], String::new()),
+            Work::Archive => (&["stream", "compact", NAME], String::new()),
+        };
+        let asked = self.start.elapsed();
+        let mut child = store.command(arguments).spawn().unwrap();
+        _ = child.stdin.take().unwrap().write_all(input.as_bytes()).await;
+        if tokio::time::timeout(life, child.wait()).await.is_err() {
+            child.start_kill().unwrap();
+        }
+        let Output { status, stdout, .. } = child.wait_with_output().await.unwrap();
+        let (call, mut history) = (self.answered(asked), self.history());
+        match work {
+            // What it printed before it was killed is in use all the same.
+            Work::Name => {
+                history.names.extend(str::from_utf8(&stdout).unwrap().lines().map(Into::into))
+            }
+            _ if !status.success() => {}
+            Work::Lock => {
+                let fence = serde_json::from_slice::<Value>(&stdout).unwrap()["fence"].as_u64();
+                history.holds.push(Hold { call, fence: fence.unwrap(), until: asked + TTL });
+            }
+            Work::Limit => history.admitted.push(call),
+            Work::Push => history.pushed.push(number),
+            Work::Send => history.sent.push(number),
+            Work::Receive | Work::Archive => {}
+        }
+        status.signal().is_some()
+    }
+
+    /// Works off every job, and reads every event back from the archive.
+    pub async fn finish(&self, sundry: &Sundry, objects: &Path) {
+        while let counts = sundry.queue(NAME).counts().await.unwrap()
+            && counts.ready + counts.delayed + counts.running > 0
+        {
+            self.try_call(sundry, Work::Receive).await.unwrap();
+        }
+        sundry.stream(NAME).flush().await.unwrap();
+        sundry.stream(NAME).compact().await.unwrap();
+        self.history().archived = events_in(&objects.join(NAME));
+    }
+
+    fn number(&self) -> u64 {
+        self.numbers.fetch_add(1, Ordering::Relaxed)
+    }
+
+    fn answered(&self, asked: Duration) -> Call {
+        Call { asked, answered: self.start.elapsed() }
+    }
+}
+
+fn rate() -> String {
+    format!("{LIMIT}/{WINDOW:?}")
+}
+
+/// The first column of every CSV file below `path`.
+fn events_in(path: &Path) -> Vec<u64> {
+    if path.is_dir() {
+        return path
+            .read_dir()
+            .unwrap()
+            .flat_map(|entry| events_in(&entry.unwrap().path()))
+            .collect();
+    }
+    if path.extension().is_none_or(|extension| extension != "csv") {
+        return Vec::new();
+    }
+    let text = std::fs::read_to_string(path).unwrap();
+    text.lines().skip(1).map(|row| row.split(',').next().unwrap().parse().unwrap()).collect()
+}
