@@ -1,0 +1,98 @@
+//! `sundry lock`
+
+use nix::sys::signal::Signal;
+
+use super::{LINGERING, Watched, around, at_once, read};
+use crate::harness::{Home, Run};
+
+#[test]
+fn a_lock_is_taken_and_released_by_hand() {
+    let home = Home::new();
+    home.run("lock show ..").exits(1);
+    let lease = home.run("lock acquire .. --ttl 1h --owner me").ok();
+    assert!(home.run("lock acquire .. --wait 20ms").exits(1).stderr.contains("held by \"me\""));
+    assert!(home.run("lock list").ok().starts_with("..\tme\t"));
+    assert!(!home.run("lock show ..").ok().contains(&lease));
+    home.run("lock release .. wrong").exits(1);
+    home.run(&format!("lock renew .. {lease} --ttl 2h")).ok();
+    home.run(&format!("lock release .. {lease}")).ok();
+    home.run(&format!("lock renew .. {lease}")).exits(1);
+    home.run("lock acquire .. --ttl 30").fails("30s");
+}
+
+#[test]
+fn run_exits_as_its_command_did_and_releases() {
+    let home = Home::new();
+    assert_eq!(around(&home, "lock run l", "cat; exit 7").feed("input").exits(7).stdout, "input");
+    around(&home, "lock run l", "kill -9 $$").finish().exits(137);
+    home.run("lock run l --hold-at-least 1h -- no-such-program").fails("no-such-program");
+    home.run("lock show l").exits(1);
+}
+
+#[test]
+fn a_job_on_three_hosts_runs_once() {
+    let home = Home::new();
+    let runs = at_once(3, || around(&home, "lock run l --hold-at-least 1h", "echo ran >>log"));
+    let mut codes: Vec<_> = runs.iter().map(|run| run.code.unwrap()).collect();
+    codes.sort_unstable();
+    assert_eq!(codes, [0, 75, 75]);
+    let quiet = around(&home, "lock run l --conflict-exit-code 0", "echo ran >>log").finish();
+    assert_eq!((quiet.exits(0).stderr, read(&home, "log")), (String::new(), "ran\n".into()));
+}
+
+#[test]
+fn commands_take_turns_under_rising_fences() {
+    let home = Home::new();
+    let script = "mkdir inside && echo $SUNDRY_FENCE >>fences && sleep 0.02 && rmdir inside";
+    for run in at_once(8, || around(&home, "lock run l --wait 1m", script)) {
+        run.ok();
+    }
+    let fences: Vec<u64> =
+        read(&home, "fences").lines().map(|line| line.parse().unwrap()).collect();
+    assert!(fences.len() == 8 && fences.is_sorted_by(|earlier, later| earlier < later));
+}
+
+#[test]
+fn signals_are_passed_on() {
+    let home = Home::new();
+    let script = "trap 'echo hup' HUP; trap 'echo usr1' USR1; trap 'exit 9' TERM
+                  echo ready; while :; do sleep 0.05; done";
+    let mut run = Watched::start(&mut around(&home, "lock run l", script));
+    for (signal, line) in [(Signal::SIGHUP, "hup\n"), (Signal::SIGUSR1, "usr1\n")] {
+        run.process.signal(signal);
+        assert_eq!(run.line(), line);
+    }
+    home.run("lock show l").ok();
+    run.process.signal(Signal::SIGTERM);
+    assert_eq!(run.end().0, Some(9));
+    home.run("lock show l").exits(1);
+}
+
+#[test]
+fn under_nohup_a_hang_up_stops_nothing() {
+    let home = Home::new();
+    let script = "kill -HUP $PPID $$; echo ready; sleep 100";
+    let mut nohup = home.program("nohup");
+    let run = Watched::start(nohup.args(["sundry", "lock", "run", "l", "--", "sh", "-c", script]));
+    run.process.signal(Signal::SIGTERM);
+    assert_eq!(run.end().0, Some(143));
+}
+
+#[test]
+fn a_lost_lease_stops_the_whole_process_group() {
+    let home = Home::new();
+    let server = home.serve("");
+    let words = format!("--store {} lock run l --ttl 2s", server.url);
+    let run = Watched::start(&mut around(&home, &words, &format!("trap '' TERM; {LINGERING}")));
+    server.process.signal(Signal::SIGSTOP);
+    assert_eq!(run.end(), (Some(75), String::new()));
+}
+
+#[test]
+fn a_killed_run_leaves_no_command_and_its_lock_runs_out() {
+    let home = Home::new();
+    let run = Watched::start(&mut around(&home, "lock run l --ttl 2s", LINGERING));
+    run.process.signal(Signal::SIGKILL);
+    assert_eq!(run.end(), (None, String::new()));
+    home.run("lock acquire l --wait 1m").ok();
+}
