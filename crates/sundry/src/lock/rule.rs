@@ -13,12 +13,16 @@ const TURN: Duration = Duration::from_millis(500);
 const MAX_TICKETS: usize = 64;
 /// How long a record outlives its lease. After that the clock alone keeps fences rising.
 const KEEP: Duration = Duration::from_secs(86_400);
+/// A record from further ahead than this was written before the clock stepped back.
+const CLOCK_SLACK: Duration = Duration::from_secs(60);
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct State {
     pub fence: u64,
     /// When the lease ends, or when it was released.
     pub until: Timestamp,
+    /// When `until` was set.
+    pub since: Timestamp,
     pub holder: Option<Holder>,
     /// The first waiter of each process, in order of arrival, so that none starves.
     pub tickets: Vec<Ticket>,
@@ -41,6 +45,11 @@ impl State {
     /// Grants the lock, or says how long it is until `asker` could have it.
     pub fn acquire(&mut self, asker: &Holder, wait: Duration, at: Moment) -> Result<(), Duration> {
         let now = at.now;
+        if self.since > now + CLOCK_SLACK + at.skew {
+            // The lease may have only just begun, so it runs its whole length once more.
+            self.end_in(self.until.since(self.since), now);
+            self.tickets.clear();
+        }
         if self.is_held_by(&asker.lease, now) {
             // The same request again, after a lost reply.
             return Ok(());
@@ -62,7 +71,7 @@ impl State {
         // Those ahead have missed their turn. If they live, they take new tickets.
         self.tickets.drain(..ticket.map_or(ahead, |own| own + 1));
         self.fence = (self.fence + 1).max(now.max(at.high_water).micros());
-        self.until = now + asker.ttl;
+        self.end_in(asker.ttl, now);
         self.holder = Some(asker.clone());
         Ok(())
     }
@@ -70,14 +79,15 @@ impl State {
     /// Makes the lease end `ttl` from now, or as long from now as it was granted for.
     pub fn renew(&mut self, lease: &str, ttl: Option<Duration>, now: Timestamp) -> bool {
         let holder = self.holder(now).filter(|holder| holder.lease == lease);
-        let until = holder.map(|holder| now + ttl.unwrap_or(holder.ttl));
-        until.map(|until| self.until = until).is_some()
+        let ttl = holder.map(|holder| ttl.unwrap_or(holder.ttl));
+        ttl.map(|ttl| self.end_in(ttl, now)).is_some()
     }
 
     pub fn release(&mut self, lease: &str, now: Timestamp) -> bool {
         let is_held = self.is_held_by(lease, now);
         if is_held {
-            (self.holder, self.until) = (None, now);
+            self.holder = None;
+            self.end_in(Duration::ZERO, now);
         }
         is_held
     }
@@ -96,6 +106,10 @@ impl State {
 
     pub fn is_held_by(&self, lease: &str, now: Timestamp) -> bool {
         self.holder(now).is_some_and(|holder| holder.lease == lease)
+    }
+
+    fn end_in(&mut self, ttl: Duration, now: Timestamp) {
+        (self.since, self.until) = (now, now + ttl);
     }
 }
 

@@ -26,6 +26,7 @@ suite!(
     a_lease_counts_from_its_grant needs [ManualClock],
     the_fence_rises_across_expiry_housekeeping_and_restart needs [ManualClock],
     the_fence_rises_when_the_clock_steps_back needs [ManualClock, HighWaterMark],
+    a_lease_from_a_clock_that_was_ahead_lasts_its_own_length needs [ManualClock],
     a_guard_tells_of_a_lost_lease needs [ManualClock],
 );
 
@@ -253,6 +254,18 @@ pub async fn the_fence_rises_when_the_clock_steps_back(store: &Fixture) {
     store.pass(DAY * 3).await;
     store.direct.sweep().await.unwrap();
     store.clock.set(start);
+    assert!(lock.acquire().await.unwrap().fence > ahead.fence);
+}
+
+pub async fn a_lease_from_a_clock_that_was_ahead_lasts_its_own_length(store: &Fixture) {
+    let (lock, start) = (lock(&store.sundry), store.clock.now());
+    store.pass(DAY * 365).await;
+    let ahead = lock.acquire().await.unwrap();
+    store.clock.set(start);
+    for pause in [LONG - BRIEF, BRIEF + store.skew] {
+        assert_fails(lock.acquire().await, ErrorKind::LockHeld, "held");
+        store.pass(pause).await;
+    }
     assert!(lock.acquire().await.unwrap().fence > ahead.fence);
 }
 
