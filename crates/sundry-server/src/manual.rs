@@ -10,3 +10,5 @@ mod locks {}
 mod cache {}
 #[doc = include_str!("../../../docs/limits.md")]
 mod limits {}
+#[doc = include_str!("../../../docs/streams.md")]
+mod streams {}

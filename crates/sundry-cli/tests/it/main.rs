@@ -6,3 +6,4 @@ mod faults;
 mod harness;
 mod serving;
 mod settings;
+mod streams;

@@ -11,11 +11,31 @@ use serde_json::{Value, json};
 use sundry::ErrorKind::{Conflict, Invalid, NotFound, TooLarge};
 use sundry::audit::{Audit, AuditStream};
 use sundry::stream::{FieldType, Stream};
-use sundry::{Clock, Sundry};
+use sundry::{Clock, Options, Sundry};
 use sundry_server::{App, Config};
 use tempfile::TempDir;
 
-use crate::fixture::{assert_fails, manual_clock};
+use crate::conformance::conformance;
+use crate::fixture::{Fixture, assert_fails, manual_clock};
+use crate::{postgres, s3};
+
+conformance!(mod folder, Fixture::in_folder(manual_clock()), lacks [], only [streams]);
+
+conformance!(mod memory, Fixture::open("memory://", manual_clock()), lacks [], only [streams]);
+
+conformance!(mod remote, Fixture::in_folder(manual_clock()).await.served(), lacks [], only [streams]);
+
+conformance!(
+    #[ignore = "needs PostgreSQL and MinIO: run scripts/test"]
+    mod postgres_with_minio,
+    Fixture::open(&postgres::new_store(), on_minio()),
+    lacks [],
+    only [streams]
+);
+
+fn on_minio() -> Options {
+    Options { objects: Some(s3::unique_place()), s3: s3::settings(), ..manual_clock() }
+}
 
 /// The hour in which the clock stands.
 const NOW: &str = "s/2030/01/01/00.csv";
@@ -47,7 +67,6 @@ impl Archive {
     }
 
     async fn http(&self, token: Option<&str>, line: &str, body: &str) -> (u16, String) {
-        #[allow(clippy::needless_update)]
         let config = Config { root_token: token.map(Into::into), ..Config::default() };
         let app = App::new(self.sundry.clone(), config).await.unwrap();
         let mut words = line.split(' ');

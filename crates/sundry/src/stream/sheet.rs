@@ -3,20 +3,24 @@
 
 use std::io::Write;
 
+use bytes::{Buf, BufMut};
 use hashbrown::HashMap;
 
 use super::guard::{MARK, needs_mark, unguard};
 use super::id::{EventId, ID_COLUMN};
-use super::packed::{Pack, Unpack};
 use super::sorter::Sorter;
 use crate::error::Result;
+
+/// In a row that waits to be sorted, this byte, which UTF-8 never has, and a `u32` stand for a
+/// long run of empty cells. So sparse rows take no more memory than their values.
+const GAP: u8 = 0xFF;
 
 #[derive(Default)]
 pub(super) struct Sheet {
     columns: Vec<String>,
     by_name: HashMap<String, usize>,
-    /// Each row's width, then its CSV. New columns go at the end, so a row that was spelled
-    /// before they came lacks only commas.
+    /// Each row's CSV up to its last value, then the number of cells in that. New columns go at
+    /// the end, so a row that was spelled before they came lacks only commas.
     rows: Sorter,
 }
 
@@ -35,16 +39,20 @@ impl Sheet {
         id: EventId,
         cells: impl Iterator<Item = (usize, &'a [u8])>,
     ) -> Result<()> {
-        let width = self.columns.len();
         self.rows.add(id.0, |row| {
-            row.pack_number(width as u64);
             let mut filled = 0;
-            for (column, text) in cells {
-                pad(row, column - filled);
+            for (column, text) in cells.filter(|(_, text)| !text.is_empty()) {
+                match column - filled {
+                    empty_cells @ ..8 => pad(row, empty_cells),
+                    empty_cells => {
+                        row.push(GAP);
+                        row.put_u32(empty_cells as u32);
+                    }
+                }
                 write_cell(row, text, id.is_guarded() && needs_mark(text));
                 filled = column + 1;
             }
-            pad(row, width - filled);
+            row.put_u32(filled as u32);
         })
     }
 
@@ -60,12 +68,17 @@ impl Sheet {
         writeln!(text, "{ID_COLUMN}")?;
 
         let (mut rows, mut last) = (0, None);
-        self.rows.drain(|id, mut row| {
+        self.rows.drain(|id, row| {
             let id = EventId(id);
             if last.replace(id.identity()) != Some(id.identity()) {
-                let width = row.unpack_number().unwrap_or_default() as usize;
+                let (mut row, mut filled) = row.split_at(row.len() - size_of::<u32>());
+                while let Some(gap) = memchr::memchr(GAP, row) {
+                    text.extend_from_slice(&row[..gap]);
+                    row = &row[gap + 1..];
+                    pad(&mut text, row.get_u32() as usize);
+                }
                 text.extend_from_slice(row);
-                pad(&mut text, self.columns.len() - width);
+                pad(&mut text, self.columns.len() - filled.get_u32() as usize);
                 text.extend_from_slice(&id.text());
                 text.push(b'\n');
                 rows += 1;
@@ -104,4 +117,38 @@ pub(crate) fn write_cell(row: &mut Vec<u8>, text: &[u8], is_marked: bool) {
         row.extend_from_slice(text);
     }
     row.push(b',');
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::rngs::StdRng;
+    use rand::seq::IndexedRandom;
+    use rand::{RngExt, SeedableRng};
+
+    use super::*;
+    use crate::time::Timestamp;
+
+    #[test]
+    fn any_rows_read_back_under_their_columns() {
+        let texts = ["a", "=1", "'", "-5", ",", "\"", "\r\n", " ", "\u{FEFF}", "ÿ"];
+        let (mut random, mut sheet) = (StdRng::seed_from_u64(1), Sheet::default());
+        let mut expected = vec![vec![String::new(); 300]; 300];
+        for (number, row) in expected.iter_mut().enumerate() {
+            sheet.column(&number.to_string());
+            let density = *[0.0, 0.005, 0.2, 1.0].choose(&mut random).unwrap();
+            for cell in &mut row[..=number] {
+                if random.random_bool(density) {
+                    *cell = texts.sample(&mut random, 2).copied().collect();
+                }
+            }
+            let id = EventId::new(Timestamp::default(), true, number as u128);
+            sheet.add(id, row.iter().map(String::as_bytes).enumerate()).unwrap();
+        }
+        let mut file = Vec::new();
+        assert_eq!(sheet.write(true, &mut file).unwrap(), 300);
+        let found = csv::Reader::from_reader(&file[..]).into_records().map(Result::unwrap);
+        for (row, expected) in found.zip(expected) {
+            assert_eq!(row.iter().take(300).map(unguard).collect::<Vec<_>>(), expected);
+        }
+    }
 }

@@ -210,7 +210,8 @@ impl Operation for ListStreams {
     describe!("stream.list" in "streams", Read);
 
     async fn run(self, node: &Node) -> Result<Page<StreamSummary>> {
-        let page = node.page(STREAMS, self.after.as_deref(), self.limit).await?;
+        let after = self.after.map(|name| name.to_ascii_lowercase());
+        let page = node.page(STREAMS, after.as_deref(), self.limit).await?;
         let mut items = Vec::new();
         for (_, record) in page.items {
             let stream: Definition = record.decode()?;

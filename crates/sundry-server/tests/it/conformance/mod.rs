@@ -18,6 +18,7 @@ pub mod locks;
 pub mod models;
 pub mod names;
 pub mod queues;
+pub mod streams;
 pub mod tables;
 pub mod workers;
 
