@@ -13,6 +13,7 @@ export SCRATCH PATH=$TOOLS/bin:$PATH
 
 # Nothing here may reach the user's own store or AWS account.
 unset "${!SUNDRY_@}" "${!AWS_@}"
+export SUNDRY_TOOLS=$TOOLS
 export AWS_ACCESS_KEY_ID=testing AWS_SECRET_ACCESS_KEY=testing AWS_REGION=us-east-1
 export AWS_EC2_METADATA_DISABLED=true AWS_CONFIG_FILE=/dev/null AWS_SHARED_CREDENTIALS_FILE=/dev/null
 

@@ -23,6 +23,7 @@ mod metrics;
 mod reply;
 mod route;
 mod routes;
+mod unsent;
 mod upkeep;
 
 pub use app::{App, Config};

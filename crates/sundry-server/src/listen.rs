@@ -3,6 +3,7 @@
 use std::convert::Infallible;
 use std::io::Write;
 use std::pin::pin;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
@@ -14,11 +15,13 @@ use rustix::process::{Resource, getrlimit};
 use sundry::{Error, Result};
 use tokio::io::AsyncWriteExt;
 use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::Notify;
 use tokio::time::{Instant, interval_at, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::app::App;
+use crate::unsent::Unsent;
 
 const MAX_CONNECTIONS: u64 = 20_000;
 /// Bounds a request's head, and what a connection buffers.
@@ -43,6 +46,7 @@ pub async fn serve(
     let open_files = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
     let max_connections = MAX_CONNECTIONS.min(open_files - (open_files / 2).min(512)) as usize;
     let (connections, closing) = (TaskTracker::new(), CancellationToken::new());
+    let unsent = Arc::<Unsent>::default();
     let upkeep = crate::upkeep::start(app.sundry());
     let mut shutdown = pin!(shutdown);
     loop {
@@ -53,7 +57,12 @@ pub async fn serve(
         match accepted {
             Ok((socket, _)) if connections.len() >= max_connections => turn_away(socket),
             Ok((socket, _)) => {
-                connections.spawn(converse(socket, app.clone(), closing.child_token()));
+                connections.spawn(converse(
+                    socket,
+                    app.clone(),
+                    unsent.clone(),
+                    closing.child_token(),
+                ));
             }
             Err(error) => {
                 crate::reply::log(&Error::unavailable(format!(
@@ -99,22 +108,29 @@ fn turn_away(socket: TcpStream) {
     }
 }
 
-async fn converse(mut socket: TcpStream, app: App, closing: CancellationToken) {
+async fn converse(
+    mut socket: TcpStream,
+    app: App,
+    unsent: Arc<Unsent>,
+    closing: CancellationToken,
+) {
     _ = socket.set_nodelay(true);
     // Counts the starts and the ends of requests. One timer a connection looks at it, which
     // costs far less than a timer for each request.
     let steps = AtomicU64::new(0);
+    let cut_off = Arc::new(Notify::new());
     let service = service_fn(|request| async {
         steps.fetch_add(1, Ordering::Relaxed);
+        unsent.make_room().await;
         let response = app.handle(request).await;
         steps.fetch_add(1, Ordering::Relaxed);
-        Ok::<_, Infallible>(response.map(Full::new))
+        Ok::<_, Infallible>(response.map(|body| Full::new(unsent.hold(body, &cut_off))))
     });
     {
         let mut builder = http1::Builder::new();
         builder.header_read_timeout(None).max_buf_size(MAX_BUFFER_BYTES);
         let mut connection = pin!(builder.serve_connection(TokioIo::new(&mut socket), service));
-        let mut cancelled = pin!(closing.cancelled());
+        let (mut cancelled, mut is_cut_off) = (pin!(closing.cancelled()), pin!(cut_off.notified()));
         let mut ticks = interval_at(Instant::now() + IDLE, IDLE);
         let (mut seen, mut idle_ticks, mut is_closing) = (0, 0, false);
         loop {
@@ -122,6 +138,7 @@ async fn converse(mut socket: TcpStream, app: App, closing: CancellationToken) {
                 biased;
                 _ = &mut connection => break,
                 () = &mut cancelled, if !is_closing => is_closing = true,
+                () = &mut is_cut_off => return,
                 _ = ticks.tick() => {
                     let steps = steps.load(Ordering::Relaxed);
                     idle_ticks = if steps == seen && steps.is_multiple_of(2) { idle_ticks + 1 } else { 0 };

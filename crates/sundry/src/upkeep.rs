@@ -2,7 +2,7 @@
 
 use crate::error::Result;
 use crate::handle::Sundry;
-use crate::port::{Kind, Space};
+use crate::port::{Kind, Record, Space};
 
 impl Sundry {
     /// Deletes expired records, and gives their space back. Nothing depends on it: expired
@@ -20,8 +20,9 @@ impl Sundry {
     /// Fails unless the store can be read and takes a write.
     pub async fn check_health(&self) -> Result<()> {
         let node = self.node("a health check")?;
-        // Deleting what is not there goes through the writer, and syncs nothing.
-        node.delete(Space::new("health", Kind::State).key("", "probe")).await.map(drop)
+        let expires = node.clock().now() + std::time::Duration::from_secs(60);
+        let probe = Record::encode(&expires, Some(expires))?.unlisted();
+        node.put(Space::new("health", Kind::State).key("", "probe"), probe).await
     }
 
     /// Ends every wait on this store in this process, with an error that says so. Other

@@ -6,6 +6,8 @@ use std::sync::Arc;
 use object_store::ObjectStore;
 use object_store::local::LocalFileSystem;
 
+#[cfg(feature = "s3")]
+use super::s3::open as open_s3;
 use crate::error::{Error, Result};
 
 /// How to reach S3. What is set here beats the `AWS_*` variables.
@@ -46,32 +48,6 @@ impl Files {
         let objects = LocalFileSystem::new_with_prefix(place)?.with_fsync(true);
         Ok(Self { objects: Arc::new(objects), folder: Some(place.into()) })
     }
-}
-
-#[cfg(feature = "s3")]
-fn open_s3(path: &str, settings: &S3Settings) -> Result<Arc<dyn ObjectStore>> {
-    use object_store::ClientConfigKey;
-    use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey};
-
-    let (bucket, prefix) = path.split_once('/').unwrap_or((path, ""));
-    let mut builder = AmazonS3Builder::from_env().with_bucket_name(bucket);
-    if std::env::var_os("AWS_TIMEOUT").is_none() {
-        // The default of 30 s covers the body too, and an hour's events go in one PUT.
-        builder = builder.with_config(AmazonS3ConfigKey::Client(ClientConfigKey::Timeout), "15m");
-    }
-    for (name, value) in &settings.values {
-        builder = builder.with_config(name.parse().map_err(Error::invalid)?, value);
-    }
-    if let Some(credentials) = &settings.credentials {
-        builder = builder.with_credentials(credentials.clone());
-    }
-    // Whoever spells out an `http://` endpoint, as for a local MinIO, means it.
-    let endpoint = builder.get_config_value(&AmazonS3ConfigKey::Endpoint);
-    if endpoint.is_some_and(|endpoint| endpoint.starts_with("http://")) {
-        builder = builder.with_allow_http(true);
-    }
-    let prefix = object_store::path::Path::parse(prefix).map_err(Error::invalid)?;
-    Ok(Arc::new(object_store::prefix::PrefixStore::new(builder.build()?, prefix)))
 }
 
 #[cfg(not(feature = "s3"))]

@@ -5,6 +5,8 @@ mod broker;
 mod dump;
 mod files;
 mod key;
+#[cfg(feature = "s3")]
+mod s3;
 mod status;
 mod store;
 

@@ -40,7 +40,8 @@ pub(crate) struct Status {
     /// The secret in the running attempt's receipt.
     pub lease: i64,
     pub error: Option<String>,
-    pub died_at: Timestamp,
+    /// When the message died, or when its lease was last set.
+    pub since: Timestamp,
 }
 
 impl Status {
@@ -53,7 +54,7 @@ impl Status {
             is_last_attempt: false,
             lease: 0,
             error: None,
-            died_at: Timestamp::default(),
+            since: Timestamp::default(),
         };
         fresh.waiting(now, due)
     }
@@ -64,6 +65,7 @@ impl Status {
         Self {
             state: State::Running,
             due: now + request.ttl,
+            since: now,
             attempts,
             is_last_attempt,
             lease,
@@ -83,7 +85,7 @@ impl Status {
         };
         match how {
             Settlement::Ack => None,
-            Settlement::Extend(ttl) => Some(Self { due: now + *ttl, ..self }),
+            Settlement::Extend(ttl) => Some(Self { due: now + *ttl, since: now, ..self }),
             Settlement::Retry { delay, error } if !self.is_last_attempt => {
                 Some(failed(error).waiting(now, now + delay(self.attempts)))
             }
@@ -109,7 +111,7 @@ impl Status {
     }
 
     pub fn dead_message(&self, id: u64, body: Bytes) -> DeadMessage {
-        let Self { attempts, died_at, .. } = *self;
+        let Self { attempts, since: died_at, .. } = *self;
         DeadMessage { id: id.to_string(), body, attempts, error: self.error.clone(), died_at }
     }
 
@@ -120,8 +122,8 @@ impl Status {
         Self { state, due, lease: 0, ..self }
     }
 
-    fn dead(self, died_at: Timestamp) -> Self {
-        Self { state: State::Dead, due: Timestamp::default(), lease: 0, died_at, ..self }
+    fn dead(self, since: Timestamp) -> Self {
+        Self { state: State::Dead, due: Timestamp::default(), lease: 0, since, ..self }
     }
 }
 

@@ -99,7 +99,7 @@ pub(crate) trait Store: Send + Sync {
         limit: usize,
     ) -> Result<Vec<(Key, Record)>>;
 
-    /// Hears of writes to `key` from now on, by any process.
+    /// Hears of writes to `key` from now on, by any process. Nobody waits for a meter.
     fn listen(&self, key: &Key) -> Result<Listener>;
 
     /// The time by the clock that rules are given.

@@ -103,7 +103,7 @@ impl From<Item> for Line {
             }
             Item::Queue(name) => Self::Queue(name),
             Item::Message(port::Message { id, body, status }) => {
-                let Status { state, due, attempts, is_last_attempt, lease, error, died_at } =
+                let Status { state, due, attempts, is_last_attempt, lease, error, since: died_at } =
                     status;
                 let (due, died_at, body) = (due.micros(), died_at.micros(), Blob(body));
                 Self::Message {
@@ -147,7 +147,7 @@ impl From<Line> for Item {
             } => {
                 let (due, died_at) = (time(due), time(died_at));
                 let status =
-                    Status { state, due, attempts, is_last_attempt, lease, error, died_at };
+                    Status { state, due, attempts, is_last_attempt, lease, error, since: died_at };
                 Self::Message(port::Message { id, body: body.0, status })
             }
             Line::Unique { key, id, expires } => {

@@ -1,6 +1,7 @@
 //! Records and messages in this process's memory.
 
 mod broker;
+mod meters;
 mod store;
 
 pub(crate) use broker::MemoryBroker;

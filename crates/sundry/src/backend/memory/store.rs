@@ -1,19 +1,19 @@
+//! Records in memory.
+
 use std::collections::BTreeMap;
 use std::ops::Bound;
 
 use async_trait::async_trait;
-use hashbrown::HashMap;
 use parking_lot::Mutex;
 use quick_cache::sync::{Cache, DefaultLifecycle};
 use quick_cache::{DefaultHashBuilder, OptionsBuilder, Weighter};
 
+use super::meters::Meters;
 use crate::bounds::MAX_VALUE_BYTES;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::port::{Answer, Bells, Change, Key, Kind, Listener, Moment, Record, Rule, Store, Topic};
 use crate::time::{Clock, Timestamp};
 
-/// Meters are never evicted, since that would reset a limit. Past this, new ones are refused.
-const MAX_METERS: usize = 5_000_000;
 /// What a cached entry costs beside its key and value: the table's slot and two allocations.
 const ENTRY_OVERHEAD: usize = 200;
 
@@ -23,12 +23,12 @@ pub(crate) struct MemoryStore {
     /// Its lock also makes updates of `cached` atomic.
     tables: Mutex<Tables>,
     cached: Cache<String, Record, ByBytes>,
+    meters: Meters,
 }
 
 #[derive(Default)]
 struct Tables {
     durable: BTreeMap<String, Record>,
-    meters: HashMap<String, Record>,
     high_water: Timestamp,
     /// Writes sweep when the tables have grown to this many records, and once a minute.
     sweep_at_size: usize,
@@ -59,28 +59,26 @@ impl MemoryStore {
             DefaultHashBuilder::default(),
             DefaultLifecycle::default(),
         );
-        Self { clock, bells: Bells::default(), tables: Mutex::default(), cached }
+        Self {
+            clock,
+            bells: Bells::default(),
+            tables: Mutex::default(),
+            cached,
+            meters: Meters::default(),
+        }
     }
 }
 
 impl Tables {
-    fn size(&self) -> usize {
-        self.durable.len() + self.meters.len()
-    }
-
     fn sweep(&mut self, now: Timestamp) {
         self.durable.retain(|_, record| record.is_live(now));
-        self.meters.retain(|_, record| record.is_live(now));
-        self.meters.shrink_to(self.meters.len() * 2);
         self.high_water = self.high_water.max(now);
-        self.sweep_at_size = (self.size() * 2).max(1024);
+        self.sweep_at_size = (self.durable.len() * 2).max(1024);
         self.swept_at = now;
     }
 
     fn is_sweep_due(&self, now: Timestamp) -> bool {
-        let is_full = self.meters.len() >= MAX_METERS;
-        let pause = now.since(self.swept_at).as_secs();
-        self.size() >= self.sweep_at_size || pause >= if is_full { 1 } else { 60 }
+        self.durable.len() >= self.sweep_at_size || now.since(self.swept_at).as_secs() >= 60
     }
 }
 
@@ -89,13 +87,16 @@ impl Store for MemoryStore {
     async fn get(&self, key: &Key) -> Result<Option<Record>> {
         let record = match key.kind {
             Kind::Cached => self.cached.get(&key.text),
-            Kind::Meter => self.tables.lock().meters.get(&key.text).cloned(),
+            Kind::Meter => self.meters.get(key.text.as_bytes(), self.clock.now()),
             _ => self.tables.lock().durable.get(&key.text).cloned(),
         };
         Ok(record.filter(|record| record.expires.is_none() || record.is_live(self.clock.now())))
     }
 
     async fn update(&self, key: Key, rule: Rule) -> Result<Answer> {
+        if key.kind == Kind::Meter {
+            return self.meters.update(key.text.as_bytes(), &rule, || self.clock.now());
+        }
         let mut tables = self.tables.lock();
         let now = self.clock.now();
         if tables.is_sweep_due(now) {
@@ -105,24 +106,14 @@ impl Store for MemoryStore {
         let run = |old: Option<&Record>| rule(old.filter(|record| record.is_live(now)), moment);
         let (change, answer) = match key.kind {
             Kind::Cached => run(self.cached.peek(&key.text).as_ref()),
-            Kind::Meter => run(tables.meters.get(&key.text)),
             _ => run(tables.durable.get(&key.text)),
         };
         let topic = Topic::of(&key.text);
         match (change, key.kind) {
             (Change::Keep, _) => return Ok(answer),
             (Change::Put(record), Kind::Cached) => self.cached.insert(key.text, record),
-            (Change::Put(record), Kind::Meter) => {
-                if tables.meters.len() >= MAX_METERS && !tables.meters.contains_key(&key.text) {
-                    return Err(Error::unavailable(format!(
-                        "memory holds {MAX_METERS} live limit keys, and has room for no more"
-                    )));
-                }
-                tables.meters.insert(key.text, record);
-            }
             (Change::Put(record), _) => drop(tables.durable.insert(key.text, record)),
             (Change::Delete, Kind::Cached) => drop(self.cached.remove(&key.text)),
-            (Change::Delete, Kind::Meter) => drop(tables.meters.remove(&key.text)),
             (Change::Delete, _) => drop(tables.durable.remove(&key.text)),
         }
         self.bells.ring([topic]);
@@ -157,6 +148,7 @@ impl Store for MemoryStore {
         let mut tables = self.tables.lock();
         let now = self.clock.now();
         tables.sweep(now);
+        self.meters.sweep(now);
         self.cached.retain(|_, record| record.is_live(now));
         Ok(())
     }

@@ -28,7 +28,7 @@ pub(super) fn status(row: &Row) -> Status {
         is_last_attempt: row.get("is_last_attempt"),
         lease: row.get("lease"),
         error: row.get::<_, Option<&[u8]>>("error").map(text),
-        died_at: time(row.get("died_at")),
+        since: time(row.get("died_at")),
     }
 }
 
@@ -52,7 +52,7 @@ pub(super) async fn commit_messages(
         messages.iter().map(|(id, _)| *id as i64).collect::<Vec<_>>() => INT8_ARRAY,
         column(messages, |status| micros(status.due)) => INT8_ARRAY,
         column(messages, |status| status.lease) => INT8_ARRAY,
-        column(messages, |status| micros(status.died_at)) => INT8_ARRAY,
+        column(messages, |status| micros(status.since)) => INT8_ARRAY,
         column(messages, |status| i64::from(status.attempts)) => INT8_ARRAY,
         column(messages, |status| status.state as i16) => INT2_ARRAY,
         column(messages, |status| status.is_last_attempt) => BOOL_ARRAY,

@@ -63,6 +63,10 @@ impl Board {
         Some(self.slots()[slot(topic)].load(SeqCst)).filter(|&count| !is_changing(count))
     }
 
+    pub fn has_seen_commits(&self) -> bool {
+        self.slots()[ANY].load(SeqCst) != 0
+    }
+
     /// Runs a commit that changes `topics`, and wakes this process's waiters. The caller
     /// holds the writers' turn. A counter that a crash leaves odd only turns caching off.
     pub fn publish<T>(&self, topics: &[Topic], commit: impl FnOnce() -> T) -> T {

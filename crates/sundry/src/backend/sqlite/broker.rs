@@ -218,6 +218,7 @@ impl Broker for Sqlite {
             Ok(select.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?)
         })?;
         for name in timed {
+            self.change(&name, Wakes::Nobody, |queue, now| queue.pull_back_leases(now)).await?;
             self.catch_up(&name).await?;
         }
         self.sweep_table(&self.state, Expiring::Uniques).await
@@ -301,7 +302,11 @@ fn receive(
         queue.change(&span, span.first..=span.first + taken.len() as u64 - 1, Some(&status))?;
         leased.push((status, taken));
     }
-    let next = if count == 0 { queue.next_due()? } else { None };
+    let next = if count == 0 {
+        queue.pull_back_leases(now).and_then(|()| queue.next_due())?
+    } else {
+        None
+    };
     Ok((leased, next.map(|span| span.status.due.since(now))))
 }
 

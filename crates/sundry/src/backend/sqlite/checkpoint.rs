@@ -12,7 +12,10 @@ use std::time::Duration;
 use rusqlite::Connection;
 
 use super::schema::{self, Role};
+use super::turn::Turnstile;
 use crate::error::Result;
+
+const MAX_PAGES_AT_REST: u64 = 32;
 
 pub(super) struct Checkpoints {
     path: PathBuf,
@@ -62,11 +65,15 @@ impl Checkpoints {
             }));
         }
     }
-}
 
-impl Drop for Checkpoints {
-    fn drop(&mut self) {
+    /// Empties the WAL, unless it is so short that the next process reads it in no time.
+    pub fn close(&mut self, writer: &Connection, turnstile: &Turnstile) {
         self.copying.take().map(JoinHandle::join);
+        if self.pages.load(Relaxed) > MAX_PAGES_AT_REST
+            && let Ok(_turn) = turnstile.enter()
+        {
+            _ = finish(writer, "TRUNCATE");
+        }
     }
 }
 

@@ -14,7 +14,7 @@ use super::records;
 use super::schema::{self, Role};
 use super::turn::Turnstile;
 use super::writer::{Job, Setup, Transaction, Writer};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::port::{Answer, Key, Listener, Record, Rule, Topic, downcast};
 use crate::time::Clock;
 
@@ -53,6 +53,16 @@ impl Database {
             if !schema::is_created(&connection)? {
                 let turnstile = Turnstile::open(&path)?;
                 let _turn = turnstile.enter()?;
+                // To start afresh would hand out every name again.
+                if role == Role::State
+                    && board.has_seen_commits()
+                    && !schema::is_created(&connection)?
+                {
+                    return Err(Error::internal(
+                        "the store is damaged (this file was emptied or deleted); restore it from \
+                         a backup, or delete the whole folder to start again",
+                    ));
+                }
                 schema::create(&connection, role)?;
             }
             let max_bytes = match role {

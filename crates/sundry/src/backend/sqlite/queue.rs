@@ -10,11 +10,13 @@ use crate::error::{Error, Result};
 use crate::port::{Depth, State, Status};
 use crate::time::Timestamp;
 
+const CLOCK_SLACK: std::time::Duration = std::time::Duration::from_secs(60);
+
 /// Builds a query for spans around a `WHERE` clause.
 macro_rules! spans_where {
     ($clause:literal) => {
         concat!(
-            "SELECT first, last, queue, state, due, attempts, is_last_attempt, lease, died_at, error
+            "SELECT first, last, queue, state, due, attempts, is_last_attempt, lease, since, error
              FROM spans WHERE ",
             $clause
         )
@@ -45,7 +47,7 @@ impl Span {
             attempts: row.get(5)?,
             is_last_attempt: row.get(6)?,
             lease: row.get(7)?,
-            died_at: Timestamp::from_micros(row.get(8)?),
+            since: Timestamp::from_micros(row.get(8)?),
             error: row.get(9)?,
         };
         Ok(Self { first: row.get(0)?, last: row.get(1)?, queue: row.get(2)?, status })
@@ -199,9 +201,24 @@ impl<'a> Queue<'a> {
         Ok(false)
     }
 
+    /// Leases that were set while the clock was ahead run their length from now, rather than
+    /// until it gets there again. Delays keep their times, so that none ends early.
+    pub fn pull_back_leases(&self, now: Timestamp) -> Result<()> {
+        let update = "UPDATE spans SET due = due - since + ?3, since = ?3
+                      WHERE queue = ?1 AND state = ?2 AND due > ?4 AND since > ?4";
+        let last = spans_where!("queue = ? AND state = ? ORDER BY due DESC LIMIT 1");
+        let (running, future) = (State::Running as u8, now + CLOCK_SLACK);
+        if self.depth.running > 0
+            && self.span(last, (self.id, running))?.is_some_and(|span| span.status.since > future)
+        {
+            self.execute(update, (self.id, running, now.micros(), future.micros()))?;
+        }
+        Ok(())
+    }
+
     fn put(&self, ids: RangeInclusive<u64>, status: &Status) -> Result<()> {
-        let Status { state, due, attempts, is_last_attempt, lease, died_at, error } = status;
-        let (state, due, died_at) = (*state as u8, due.micros(), died_at.micros());
+        let Status { state, due, attempts, is_last_attempt, lease, since, error } = status;
+        let (state, due, since) = (*state as u8, due.micros(), since.micros());
         self.execute(
             "REPLACE INTO spans VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             (
@@ -213,7 +230,7 @@ impl<'a> Queue<'a> {
                 attempts,
                 is_last_attempt,
                 lease,
-                died_at,
+                since,
                 error,
             ),
         )

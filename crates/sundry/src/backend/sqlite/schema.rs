@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
+use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OptionalExtension};
 
 use crate::error::{Error, Result};
@@ -46,7 +47,7 @@ const MESSAGES: &str = "
         attempts INTEGER NOT NULL,
         is_last_attempt INTEGER NOT NULL,
         lease INTEGER NOT NULL,
-        died_at INTEGER NOT NULL,
+        since INTEGER NOT NULL,
         error TEXT
     );
     CREATE INDEX spans_by_state ON spans (queue, state, due);
@@ -84,6 +85,8 @@ impl Role {
 pub(super) fn connect(path: &Path, role: Role) -> Result<Connection> {
     let connection = Connection::open(path)?;
     connection.busy_timeout(Duration::from_secs(10))?;
+    // It would cost a command more than its commit. The writer decides instead.
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
     connection.set_prepared_statement_cache_capacity(64);
     let synchronous = if role == Role::State { "FULL" } else { "NORMAL" };
     connection

@@ -78,7 +78,9 @@ impl Writer {
                 arrived.wait_while(&mut inbox, |inbox| inbox.jobs.is_empty() && !inbox.closed);
                 let size = inbox.jobs.len().min(MAX_BATCH);
                 if size == 0 {
-                    return;
+                    return committer
+                        .checkpoints
+                        .close(&committer.setup.connection, &committer.turnstile);
                 }
                 let batch = inbox.jobs.drain(..size).collect();
                 drop(inbox);
