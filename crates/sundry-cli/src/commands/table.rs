@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Read};
+use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
@@ -93,6 +94,9 @@ pub struct Reading {
     /// For a file with no byte-order mark, such as windows-1252 [default: utf-8]
     #[arg(long, value_name = "NAME")]
     encoding: Option<Encoding>,
+    /// The line that names the columns [default: found in the file]
+    #[arg(long, value_name = "N")]
+    header_line: Option<NonZeroU32>,
     /// The decimal mark, for a file that leaves it in doubt
     #[arg(long, value_name = "point|comma")]
     decimal: Option<Decimal>,
@@ -100,7 +104,7 @@ pub struct Reading {
     #[arg(long, default_value_t, value_name = "error|first|last")]
     duplicates: Duplicates,
     /// Refuse a file with fewer rows
-    #[arg(long, alias = "min_rows", default_value_t = 1, value_name = "N")]
+    #[arg(long, default_value_t = 1, value_name = "N")]
     min_rows: u64,
     /// Find the columns of numbers, or give every cell as text
     #[arg(long, default_value_t, value_name = "auto|text")]
@@ -112,9 +116,17 @@ pub struct Reading {
 
 impl From<Reading> for TableOptions {
     fn from(reading: Reading) -> Self {
-        let Reading { key, delimiter, encoding, decimal, duplicates, min_rows, types, pins } =
-            reading;
-        Self { key, delimiter, encoding, decimal, duplicates, min_rows, types, pins }
+        Self {
+            key: reading.key,
+            delimiter: reading.delimiter,
+            encoding: reading.encoding,
+            header_line: reading.header_line,
+            decimal: reading.decimal,
+            duplicates: reading.duplicates,
+            min_rows: reading.min_rows,
+            types: reading.types,
+            pins: reading.pins,
+        }
     }
 }
 

@@ -7,3 +7,4 @@ mod harness;
 mod serving;
 mod settings;
 mod streams;
+mod tables;

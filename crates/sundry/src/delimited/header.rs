@@ -1,5 +1,7 @@
 //! Finds a file's delimiter and its header.
 
+use std::num::NonZeroU32;
+
 use unicase::UniCase;
 use unicode_normalization::UnicodeNormalization;
 
@@ -22,6 +24,21 @@ pub(super) struct Header {
     pub end: usize,
     pub has_title: bool,
     pub shape: Shape,
+    /// A later line that has the wanted column's name, if this one has not.
+    rival_line: Option<u64>,
+}
+
+impl Header {
+    pub fn check_column(&self, name: Option<&str>) -> Result<()> {
+        let Some(Err(cause)) = name.map(|name| position(&self.names, name)) else { return Ok(()) };
+        let advice = self.rival_line.map(|line| {
+            format!(
+                "; if line {line} is the header, put a blank line above it, or load the table \
+                     with the `header_line` option"
+            )
+        });
+        Err(bad_line(self.line, cause + &advice.unwrap_or_default()))
+    }
 }
 
 /// Takes the first row for the header.
@@ -33,12 +50,13 @@ pub(super) fn first_row(text: &mut Text) -> Result<Header> {
     let row = splitter.row(sample);
     let names: Vec<_> = row.cells().filter(|_| found).map(String::from).collect();
     let shape = Shape { dialect, columns: names.len(), cells: names.len() };
-    Ok(Header { names, line: row.line(), end: splitter.offset(), has_title: false, shape })
+    let (line, end) = (row.line(), splitter.offset());
+    Ok(Header { names, line, end, has_title: false, shape, rival_line: None })
 }
 
 /// Tries each delimiter, and takes the one under which the file looks most like a table that
 /// has the wanted column.
-pub(super) fn find(text: &mut Text, hints: &Hints) -> Result<Header> {
+pub(super) fn find(text: &mut Text, hints: &Hints, line: Option<NonZeroU32>) -> Result<Header> {
     let start = text.peek(SAMPLE_BYTES)?;
     if start.lines().next().is_some_and(|line| line.contains('\0')) {
         let cause = "the text has NUL bytes; if it is UTF-16, set the `encoding` option to \
@@ -47,12 +65,19 @@ pub(super) fn find(text: &mut Text, hints: &Hints) -> Result<Header> {
     }
     let (declared, skip) = sep_line(start).unzip();
     let given = hints.delimiter.or(declared);
+    let skip = line.map(|line| line_start(start, line.get())).transpose()?.or(skip);
     let mut best: Option<(Fit, Header)> = None;
     let mut fault = None;
     for &delimiter in given.as_ref().map_or(&USUAL[..], std::slice::from_ref) {
         let dialect = Dialect { delimiter, tidy: true };
         let sample = text.peek_rows(SAMPLE_BYTES, dialect)?;
-        match try_dialect(sample, skip.unwrap_or(0), dialect, hints.column) {
+        match try_dialect(
+            sample,
+            skip.unwrap_or(0).min(sample.len()),
+            dialect,
+            hints.column,
+            line.is_some(),
+        ) {
             Ok(found) if best.as_ref().is_none_or(|best| found.0 > best.0) => best = Some(found),
             Ok(_) => {}
             Err(error) => _ = fault.get_or_insert(error),
@@ -62,6 +87,13 @@ pub(super) fn find(text: &mut Text, hints: &Hints) -> Result<Header> {
         (Some((fit, header)), fault) if fit.is_plausible() || fault.is_none() => Ok(header),
         (_, fault) => Err(fault.unwrap_or_else(|| bad_line(1, "the file is empty"))),
     }
+}
+
+/// The offset of a line, counted from 1.
+fn line_start(text: &str, line: u32) -> Result<usize> {
+    let ends = text.match_indices(['\r', '\n']).filter(|(at, _)| !text[*at..].starts_with("\r\n"));
+    let start = std::iter::once(0).chain(ends.map(|(at, _)| at + 1)).nth(line as usize - 1);
+    start.ok_or_else(|| bad_line(line.into(), "the file's first 64 KiB have no such line"))
 }
 
 /// Excel's way to name the delimiter, `sep=;`, and the length of that line.
@@ -102,11 +134,13 @@ fn try_dialect(
     skip: usize,
     dialect: Dialect,
     column: Option<&str>,
+    starts_with_header: bool,
 ) -> Result<(Fit, Header)> {
     let (first_line, sample) = (1 + count_lines(&sample.as_bytes()[..skip]), &sample[skip..]);
     let rows = outline(sample, Splitter::new(dialect, first_line), column)?;
-    let by_name = header_among(&rows, |row| row.has_column);
-    let at = by_name.or_else(|| header_among(&rows, |_| true));
+    let candidates = if starts_with_header { &rows[..rows.len().min(1)] } else { &rows };
+    let by_name = header_among(candidates, |row| row.has_column);
+    let at = by_name.or_else(|| header_among(candidates, |_| true));
     let at = at.ok_or_else(|| bad_line(1, "the file is empty"))?;
     let (header, below) = (&rows[at], &rows[at + 1..]);
 
@@ -120,15 +154,19 @@ fn try_dialect(
     };
     let is_padding = cells >= names.len() && below.iter().all(|row| row.filled <= names.len());
     let cells = if is_padding { cells } else { header.cells };
+    // With one column, the delimiter that a file never uses would suit it best, and hide its
+    // ragged rows.
+    let agreeing = below.iter().filter(|row| row.cells == cells && names.len() > 1);
     let fit = Fit {
         has_column: by_name.is_some(),
         has_several_columns: names.len() > 1,
-        rows_that_agree: below.iter().filter(|row| row.cells == cells).count(),
+        rows_that_agree: agreeing.count(),
         columns: names.len(),
     };
     let shape = Shape { dialect, columns: names.len(), cells };
     let end = skip + header.start + splitter.offset();
-    Ok((fit, Header { names, line: header.line, end, has_title: at > 0, shape }))
+    let rival_line = below.iter().find(|row| row.has_column && !header.has_column).map(|r| r.line);
+    Ok((fit, Header { names, line: header.line, end, has_title: at > 0, shape, rival_line }))
 }
 
 /// The first rows, up to any fault. A fault in the very first is an error.
@@ -154,13 +192,19 @@ fn outline(sample: &str, mut splitter: Splitter, column: Option<&str>) -> Result
     Ok(rows)
 }
 
-/// The first row that `qualifies` and has only a title above it: rows that are narrower, or
-/// set off by a blank line. A lone cell is itself a title if a wider row can be the header.
+/// The first row that `qualifies` and has only a title above it: rows that are narrower, are
+/// set off by a blank line, or have another number of cells than all from there on. A lone cell is itself a title if a wider row can be the header.
 fn header_among(rows: &[Outline], qualifies: impl Fn(&Outline) -> bool) -> Option<usize> {
     let mut candidates = (0..rows.len()).filter(|&at| {
         let (above, row) = (&rows[..at], &rows[at]);
         let follows_blank = above.last().is_some_and(|last| row.line > last.line + 1);
-        qualifies(row) && (follows_blank || above.iter().all(|title| title.filled < row.filled))
+        let below = &rows[at + 1..];
+        let is_misfit = |title: &Outline| {
+            let fits = |other: &Outline| other.cells == title.cells;
+            row.has_column && !below.is_empty() && !fits(row) && !below.iter().any(fits)
+        };
+        let is_title = |title: &Outline| title.filled < row.filled || is_misfit(title);
+        qualifies(row) && (follows_blank || above.iter().all(is_title))
     });
     let first = candidates.next()?;
     std::iter::once(first).chain(candidates).find(|&at| rows[at].filled > 1).or(Some(first))

@@ -15,6 +15,7 @@ mod text;
 
 use std::fmt;
 use std::io::Read;
+use std::num::NonZeroU32;
 
 pub(crate) use options::stored_as_text;
 pub use options::{Delimiter, Encoding};
@@ -53,11 +54,19 @@ pub(crate) struct Reader<'a> {
 impl<'a> Reader<'a> {
     /// Opens a file as people save them.
     pub fn open(source: impl Read + Send + 'a, hints: &Hints) -> Result<Self> {
+        Self::open_at(source, hints, None)
+    }
+
+    /// Like [`Reader::open`], for a caller who may know the header's line, counted from 1.
+    pub fn open_at(
+        source: impl Read + Send + 'a,
+        hints: &Hints,
+        header_line: Option<NonZeroU32>,
+    ) -> Result<Self> {
         let mut text = Text::open(source, hints.encoding)?;
-        let header = header::find(&mut text, hints)?;
-        let reader = Self::after(text, header);
-        hints.column.map(|name| reader.column(name)).transpose()?;
-        Ok(reader)
+        let header = header::find(&mut text, hints, header_line)?;
+        header.check_column(hints.column)?;
+        Ok(Self::after(text, header))
     }
 
     /// Opens a file that a program wrote: UTF-8, commas, the header first, and every cell

@@ -45,6 +45,7 @@ fn a_file_as_people_save_it_reads_like_the_clean_one() {
             "Stock list\n",
             "ID,,\n,,\n",
             "Stock, by id, of May, 2024\n\n",
+            "# one, two, three, four, five\n",
             "Exported,today\nBy,the shop\n",
         ] {
             for body in [
@@ -72,7 +73,7 @@ fn a_file_as_people_save_it_reads_like_the_clean_one() {
 #[test]
 fn a_fault_is_named_with_its_line() {
     let cut_gzip = &gzip(CLEAN.as_bytes())[..30];
-    let faults: [(&[u8], &str); 14] = [
+    let faults: [(&[u8], &str); 16] = [
         (b"", "line 1: the file is empty"),
         (b"id,a\n1,\"x\ny\"\n2\n", "line 4: the row has 1 cell, and the header has 2"),
         (b"id,a,b\n1,x,y\n2,Doe, Jo,\n", "line 3: the row has 4 cells"),
@@ -83,6 +84,8 @@ fn a_fault_is_named_with_its_line() {
         (b"id,a\n1,\"x\" y\n", "line 2: text follows a closing quote"),
         (b"\"id,a\n1,x\n", "line 1: a quote opens here"),
         (b"code;name\nid;x\n", "line 1: there is no column \"id\"; the header has \"code\", \""),
+        (b"id\n1\n2,3\n", "line 3: the row has 2 cells, and the header has 1"),
+        (b"Stock,May\nid,a\n1,x\n", "if line 2 is the header, put a blank line above it"),
         (b"Id,ID\n1,2\n", "line 1: columns 1 and 2 are both called \"id\""),
         (b"id,a\n1,x\n2,Zo\xEB\n", "line 3: the text is not valid UTF-8; name the file's enc"),
         (b"i\0d\0\n\0", "line 1: the text has NUL bytes"),
@@ -100,6 +103,15 @@ fn the_encoding_option_settles_a_file_without_a_mark() {
     let hints = Hints { encoding: Some("latin1".parse().unwrap()), ..Hints::default() };
     let (table, _) = drain(Reader::open(&b"id,name\n1,Zo\xEB\n"[..], &hints).unwrap()).unwrap();
     assert_eq!(table[1], ["1", "Zoë"]);
+}
+
+#[test]
+fn the_header_line_option_settles_any_title() {
+    let file = "\"Stock\" list\r\nid,May\rid,a\n1,x\n".as_bytes();
+    let at = |line| Reader::open_at(file, &Hints::default(), NonZeroU32::new(line));
+    let (table, lines) = drain(at(3).unwrap()).unwrap();
+    assert_eq!((table.concat(), lines), (["id", "a", "1", "x"].map(String::from).into(), vec![4]));
+    assert!(at(5).is_err() && at(6).is_err());
 }
 
 #[test]

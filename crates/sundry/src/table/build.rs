@@ -87,23 +87,24 @@ fn fill(
     max_bytes: u64,
     mut out: Output,
 ) -> Result<Layout> {
-    let TableOptions { delimiter, encoding, .. } = *options;
+    let TableOptions { delimiter, encoding, header_line, .. } = *options;
     let hints = Hints { column: Some(&options.key), delimiter, encoding };
-    let mut reader = Reader::open(source, &hints)?;
-    let (key_column, width) = (reader.column(&options.key)?, reader.header().len());
+    let mut reader = Reader::open_at(source, &hints, header_line)?;
+    let (key_column, header) = (reader.column(&options.key)?, reader.header().to_vec());
     let plan = Plan::new(&reader, options)?;
 
     let seed = rand::random();
-    let (mut entries, mut tally) = (Entries::new(seed), Tally::new(width));
-    let (mut rows, mut source_bytes, mut longest_row) = (0, 0, 0);
+    let (mut entries, mut tally) = (Entries::new(seed), Tally::new(header.len()));
+    let (mut rows, mut source_bytes, mut longest_row, mut second_header) = (0, 0, 0, None);
     out.write(SIGNATURE)?;
     reader.map_blocks(
-        |block| Packed::of(&block, key_column, width, seed),
+        |block| Packed::of(&block, key_column, &header, seed),
         |packed| {
             rows += packed.keys.len() as u64;
             source_bytes += packed.source_bytes;
             check_size(rows, source_bytes, max_bytes)?;
             longest_row = packed.longest_row.max(longest_row);
+            second_header = second_header.or(packed.second_header);
             packed.keys.iter().for_each(|&(hash, row)| entries.push(hash, out.end + row));
             tally.append(packed.tally, out.end);
             out.write(&packed.bytes)
@@ -127,6 +128,9 @@ fn fill(
     let header_line = reader.header_line();
     if reader.has_title() {
         notes.push(format!("the text above the header on line {header_line} is left out"));
+    }
+    if let Some(line) = second_header {
+        notes.push(format!("line {line} repeats the header, and is taken for a row"));
     }
     if rows > keys {
         notes.push(format!("rows left out because their key repeats: {}", rows - keys));
@@ -166,21 +170,34 @@ struct Packed {
     tally: Tally,
     longest_row: u64,
     source_bytes: u64,
+    /// The first line that repeats the header, as files that were joined have.
+    second_header: Option<u64>,
 }
 
 impl Packed {
-    fn of(block: &Block, key_column: usize, width: usize, seed: u64) -> Result<Self> {
+    fn of(block: &Block, key_column: usize, header: &[String], seed: u64) -> Result<Self> {
         let mut bytes = Vec::with_capacity(block.bytes() + block.bytes() / 4);
-        let (mut keys, mut tally, mut longest_row) = (Vec::new(), Tally::new(width), 0);
+        let (mut keys, mut tally, mut longest_row) = (Vec::new(), Tally::new(header.len()), 0);
+        let mut second_header = None;
         let mut rows = block.rows();
         while let Some(row) = rows.next_row()? {
             let (key, offset) = (row.get(key_column), (bytes.len() + LINE_BYTES) as u64);
             check_key("key", key).map_err(|cause| bad_line(row.line(), cause))?;
+            if key == header[key_column] && row.cells().eq(header) {
+                second_header.get_or_insert(row.line());
+            }
             keys.push((Hash::of(key, seed), offset));
             row::pack(row, key_column, &mut bytes, |at, cell| tally.look(at, cell, offset));
             longest_row = longest_row.max(bytes.len() as u64 - offset);
         }
-        Ok(Self { bytes, keys, tally, longest_row, source_bytes: block.bytes() as u64 })
+        Ok(Self {
+            bytes,
+            keys,
+            tally,
+            longest_row,
+            source_bytes: block.bytes() as u64,
+            second_header,
+        })
     }
 }
 

@@ -22,6 +22,8 @@ use crate::port::Files;
 
 /// The folder of all stored copies. No stream can have this name.
 pub(super) const FILES_PREFIX: &str = "sundry.tables";
+/// The extension of a copy that is still being written.
+const PARTIAL: &str = "partial";
 const MAX_LOADS_AT_ONCE: usize = 32;
 /// No load takes this long, so an older file that no table uses was left by a crash.
 const ABANDONED_AFTER: Duration = Duration::from_secs(86_400);
@@ -48,7 +50,7 @@ pub(super) struct Draft {
     name: String,
     layout: Layout,
     file: File,
-    /// Set if it was written straight to its place, which is on this machine.
+    /// Set if the store's files are in a folder, where it only has to be renamed.
     in_place: Option<TempPath>,
 }
 
@@ -70,10 +72,6 @@ impl Draft {
             let (file, in_place) = create(folder, &name)
                 .map_err(|cause| Error::from(cause).at("storing the table"))?;
             let layout = build(source, &options, max_bytes, &file, in_place.is_some())?;
-            // The new name, and the folder that holds it, must outlast a power cut too.
-            for folder in in_place.iter().flat_map(|path| path.ancestors().skip(1).take(2)) {
-                File::open(folder)?.sync_all()?;
-            }
             Ok(Self { name, layout, file, in_place })
         };
         tokio::task::spawn_blocking(work).await?
@@ -82,7 +80,7 @@ impl Draft {
     /// Makes it one of the store's files, and returns that file's name.
     pub async fn keep(self, node: &Node) -> Result<(String, Layout)> {
         match self.in_place {
-            Some(path) => drop(path.keep().map_err(Error::internal)?),
+            Some(path) => tokio::task::spawn_blocking(|| rename(path)).await??,
             None => upload(self.file, &node.files().await?, &self.name).await?,
         }
         Ok((self.name, self.layout))
@@ -94,8 +92,31 @@ fn create(folder: Option<PathBuf>, name: &str) -> std::io::Result<(File, Option<
         return Ok((tempfile::tempfile()?, None));
     };
     std::fs::create_dir_all(&folder)?;
-    let path = folder.join(name);
-    Ok((File::create_new(&path)?, Some(TempPath::try_from_path(path)?)))
+    for entry in folder.read_dir()?.flatten() {
+        _ = delete_if_abandoned(&entry.path());
+    }
+    let path = folder.join(format!("{name}.{PARTIAL}"));
+    let (file, path) = (File::create_new(&path)?, TempPath::try_from_path(path)?);
+    file.lock()?;
+    Ok((file, Some(path)))
+}
+
+/// A load locks its file before the first write, and the lock ends with its process.
+fn delete_if_abandoned(path: &std::path::Path) -> std::io::Result<()> {
+    if path.extension().is_some_and(|extension| extension == PARTIAL) {
+        let file = File::open(path)?;
+        if file.metadata()?.len() > 0 && file.try_lock_shared().is_ok() {
+            std::fs::remove_file(path)?;
+        }
+    }
+    Ok(())
+}
+
+fn rename(partial: TempPath) -> std::io::Result<()> {
+    let path = partial.with_extension("");
+    partial.persist(&path)?;
+    // The name, and the folder that holds it, must outlast a power cut too.
+    path.ancestors().skip(1).take(2).try_for_each(|folder| File::open(folder)?.sync_all())
 }
 
 async fn upload(mut file: File, files: &Files, name: &str) -> Result<()> {

@@ -1,6 +1,7 @@
 //! How to read a file as a table.
 
 use std::fmt;
+use std::num::NonZeroU32;
 use std::str::FromStr;
 
 use schemars::JsonSchema;
@@ -22,6 +23,8 @@ pub struct TableOptions {
     pub delimiter: Option<Delimiter>,
     /// The encoding of a file with no byte-order mark. The default is UTF-8.
     pub encoding: Option<Encoding>,
+    /// The line that names the columns, for a title that cannot be told from a header.
+    pub header_line: Option<NonZeroU32>,
     /// The decimal mark, for files that leave it in doubt.
     pub decimal: Option<Decimal>,
     /// What to do about a key that is in the file twice.
@@ -49,6 +52,7 @@ impl TableOptions {
             key: key.into(),
             delimiter: None,
             encoding: None,
+            header_line: None,
             decimal: None,
             duplicates: Duplicates::default(),
             min_rows: one(),

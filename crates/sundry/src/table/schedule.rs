@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use futures_util::future::BoxFuture;
 use hashbrown::HashMap;
 use parking_lot::Mutex;
 
@@ -45,7 +46,7 @@ impl LastTime {
 
 impl Schedule {
     /// A look at the table's source, if one is due and none is under way.
-    pub fn due_look(&self, node: &Node, view: &View) -> Option<impl Future<Output = ()> + use<>> {
+    pub fn due_look(&self, node: &Node, view: &View) -> Option<BoxFuture<'static, ()>> {
         let every = view.definition.link.as_ref()?.refresh.0;
         let key = TABLES.key(&view.namespace, &view.name);
         let mut last = self.looks.lock().entry(key).or_default().clone().try_lock_owned().ok()?;
@@ -53,14 +54,14 @@ impl Schedule {
             return None;
         }
         let (node, table) = (node.in_namespace(&view.namespace), view.name.clone());
-        Some(async move {
+        Some(Box::pin(async move {
             let _under_way = last;
             if let Err(error) = refresh(&node, &table, Asker::Schedule).await
                 && error.kind() != ErrorKind::NotFound
             {
                 tracing::warn!(table, %error, "a table could not be refreshed");
             }
-        })
+        }))
     }
 }
 

@@ -108,7 +108,7 @@ impl Served {
             && !self.has_upkeep.load(Relaxed)
             && let Some(look) = self.schedule.due_look(node, &view)
         {
-            Box::pin(look).await;
+            look.await;
             return self.view(node, table).await;
         }
         Ok(view)

@@ -141,10 +141,11 @@ pub async fn a_file_that_breaks_off_changes_nothing(store: &Fixture) {
 
 pub async fn every_option_is_heeded(store: &Fixture) {
     let table = store.sundry.table("t");
-    let csv = &b"A & b+c^n^m^big\nZo\xEB^1,500^2^9007199254740993\n"[..];
+    let csv = &b"a & b+c^^x^y^z\nA & b+c^n^m^big\nZo\xEB^1,500^2^9007199254740993\n"[..];
     let options = TableOptions {
         delimiter: Some("^".parse().unwrap()),
         encoding: Some("latin1".parse().unwrap()),
+        header_line: 2.try_into().ok(),
         decimal: Some(Decimal::Comma),
         types: Types::Text,
         pins: vec!["N=number".parse().unwrap(), "big=number".parse().unwrap()],

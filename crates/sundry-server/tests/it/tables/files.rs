@@ -75,6 +75,12 @@ async fn a_pinned_column_refuses_what_is_no_number() {
 }
 
 #[tokio::test]
+async fn a_second_header_gets_a_note() {
+    let (info, _) = read("id,n\n1,2\nid,n\n3,4\n", by_id()).await.unwrap();
+    assert_eq!(info.notes, ["line 3 repeats the header, and is taken for a row"]);
+}
+
+#[tokio::test]
 async fn a_column_without_a_name_gets_one() {
     let (_, row) = read(",id,empty\n0,1,\n", by_id()).await.unwrap();
     assert_eq!(row, r#"{"column_1":0,"id":1,"empty":""}"#);

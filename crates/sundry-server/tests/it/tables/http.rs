@@ -13,7 +13,8 @@ async fn send(method: Method, url: String, body: &'static str) -> (u16, Value) {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_table_lives_its_life_over_http() {
-    let (_store, url) = through_a_server().await;
+    let store = through_a_server().await;
+    let url = store.address();
     let call = |method, path: &str, body| send(method, format!("{url}/v1/{path}"), body);
     let csv = "id,n,m\na/b,1,2\n7,3,4\n";
     let (status, info) = call(Method::PUT, "tables/t?key=id&type=n=text&type=m%3Dtext", csv).await;
@@ -44,7 +45,8 @@ async fn a_table_lives_its_life_over_http() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_batch_can_load_but_never_link() {
-    let (_store, url) = through_a_server().await;
+    let store = through_a_server().await;
+    let url = store.address();
     let batch = r#"[
         {"op":"table.load","table":"t","key":"id","min_rows":1,"csv":"id,n\n1,2\n"},
         {"op":"table.get","table":"t","key":1},
@@ -58,7 +60,8 @@ async fn a_batch_can_load_but_never_link() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn an_upload_that_is_cut_off_or_too_large_loads_nothing() {
-    let (_store, url) = through_a_server().await;
+    let store = through_a_server().await;
+    let url = store.address();
     let address = url.strip_prefix("http://").unwrap();
     for (length, status) in [(100, "400"), (3_u64 << 30, "413")] {
         let mut socket = tokio::net::TcpStream::connect(address).await.unwrap();

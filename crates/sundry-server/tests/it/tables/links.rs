@@ -210,7 +210,7 @@ async fn upkeep_follows_links_that_another_process_made_in_any_namespace() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_server_refreshes_a_link_but_makes_none() {
-    let ((store, _), source) = (through_a_server().await, Source::file());
+    let (store, source) = (through_a_server().await, Source::file());
     let table = store.sundry.table("t");
     source.link(&store.direct.table("t"), by_id()).await;
     assert_fails(table.link(&source.address, by_id(), REFRESH).await, ErrorKind::Invalid, "direct");
