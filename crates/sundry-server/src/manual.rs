@@ -12,3 +12,5 @@ mod cache {}
 mod limits {}
 #[doc = include_str!("../../../docs/streams.md")]
 mod streams {}
+#[doc = include_str!("../../../docs/tables.md")]
+mod tables {}
