@@ -7,6 +7,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
+use futures_util::StreamExt;
+use futures_util::future::{Either, select};
+use futures_util::stream::FuturesUnordered;
 use http_body_util::Full;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
@@ -16,7 +19,7 @@ use sundry::{Error, Result};
 use tokio::io::AsyncWriteExt;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Notify;
-use tokio::time::{Instant, interval_at, sleep, timeout};
+use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
@@ -26,7 +29,7 @@ use crate::unsent::Unsent;
 const MAX_CONNECTIONS: u64 = 20_000;
 /// Bounds a request's head, and what a connection buffers.
 const MAX_BUFFER_BYTES: usize = 64 << 10;
-/// A connection with no request for this long, or at most twice it, is asked to close.
+/// A connection with no request for this long is asked to close.
 const IDLE: Duration = Duration::from_secs(30);
 /// How long requests may take to finish in a shutdown.
 const GRACE: Duration = Duration::from_secs(20);
@@ -115,8 +118,8 @@ async fn converse(
     closing: CancellationToken,
 ) {
     _ = socket.set_nodelay(true);
-    // Counts the starts and the ends of requests. One timer a connection looks at it, which
-    // costs far less than a timer for each request.
+    // Counts the starts and the ends of requests. A slow timer looks at it, which costs far
+    // less than a timer for each request.
     let steps = AtomicU64::new(0);
     let cut_off = Arc::new(Notify::new());
     let service = service_fn(|request| async {
@@ -130,31 +133,42 @@ async fn converse(
         let mut builder = http1::Builder::new();
         builder.header_read_timeout(None).max_buf_size(MAX_BUFFER_BYTES);
         let mut connection = pin!(builder.serve_connection(TokioIo::new(&mut socket), service));
-        let (mut cancelled, mut is_cut_off) = (pin!(closing.cancelled()), pin!(cut_off.notified()));
-        let mut ticks = interval_at(Instant::now() + IDLE, IDLE);
-        let (mut seen, mut idle_ticks, mut is_closing) = (0, 0, false);
-        loop {
-            tokio::select! {
-                biased;
-                _ = &mut connection => break,
-                () = &mut cancelled, if !is_closing => is_closing = true,
-                () = &mut is_cut_off => return,
-                _ = ticks.tick() => {
-                    let steps = steps.load(Ordering::Relaxed);
-                    idle_ticks = if steps == seen && steps.is_multiple_of(2) { idle_ticks + 1 } else { 0 };
-                    seen = steps;
-                    is_closing |= idle_ticks > 0;
-                }
-            }
-            if idle_ticks > 2 {
-                return;
-            }
-            if is_closing {
-                connection.as_mut().graceful_shutdown();
+        let ask_to_close = async {
+            closing.run_until_cancelled(idle(&steps, IDLE)).await;
+            Order::Close
+        };
+        let cut = async {
+            select(pin!(cut_off.notified()), pin!(idle(&steps, 2 * IDLE))).await;
+            Order::Cut
+        };
+        // In a set, these are polled when they are woken, and not for each request.
+        let mut orders =
+            FuturesUnordered::from_iter([Either::Left(ask_to_close), Either::Right(cut)]);
+        while let Either::Right((order, _)) = select(&mut connection, orders.next()).await {
+            match order {
+                Some(Order::Close) => connection.as_mut().graceful_shutdown(),
+                _ => return,
             }
         }
     }
     if !closing.is_cancelled() && socket.shutdown().await.is_ok() {
         _ = timeout(LINGER, tokio::io::copy(&mut socket, &mut tokio::io::sink())).await;
+    }
+}
+
+enum Order {
+    /// After the request under way, if there is one.
+    Close,
+    Cut,
+}
+
+/// Returns once no request has been under way for `time`, or at most twice that.
+async fn idle(steps: &AtomicU64, time: Duration) {
+    loop {
+        let before = steps.load(Ordering::Relaxed);
+        sleep(time).await;
+        if before.is_multiple_of(2) && steps.load(Ordering::Relaxed) == before {
+            return;
+        }
     }
 }

@@ -14,3 +14,5 @@ mod limits {}
 mod streams {}
 #[doc = include_str!("../../../docs/tables.md")]
 mod tables {}
+#[doc = include_str!("../../../README.md")]
+mod readme {}

@@ -23,6 +23,7 @@ pub(super) struct Checkpoints {
     /// The WAL's size after this connection's last commit.
     pages: Arc<AtomicU64>,
     max_pages: u64,
+    largest: u64,
     /// The size at which the next copy starts. A reader that blocks one pushes it back.
     start_at: u64,
     copying: Option<JoinHandle<Result<()>>>,
@@ -40,20 +41,34 @@ impl Checkpoints {
         }))?;
         writer.pragma_update(None, "journal_size_limit", max_bytes)?;
         let max_pages = max_bytes / role.page_size();
-        Ok(Self { path, role, pages, max_pages, start_at: max_pages / 2, copying: None })
+        Ok(Self {
+            path,
+            role,
+            pages,
+            max_pages,
+            largest: 0,
+            start_at: max_pages / 2,
+            copying: None,
+        })
     }
 
     /// Called after each commit, with the writers' turn still held.
     pub fn tend(&mut self, writer: &Connection) {
-        let pages = self.pages.load(Relaxed);
+        let pages = self.pages.swap(0, Relaxed);
+        // A commit that wrote nothing reports no size.
+        if pages == 0 {
+            return;
+        }
+        self.largest = self.largest.max(pages);
         if pages < self.max_pages / 2 {
             self.start_at = self.max_pages / 2;
         }
         let is_full = pages >= self.start_at + self.max_pages / 2;
         let copied = self.copying.take_if(|copying| copying.is_finished() || is_full);
         if copied.map(JoinHandle::join).is_some() || is_full {
-            self.start_at = pages + self.max_pages / 2;
-            if let Err(error) = finish(writer, "RESTART") {
+            let outcome = finish(writer, "RESTART");
+            self.start_at = self.max_pages / 2 + if outcome == Ok(true) { 0 } else { pages };
+            if let Err(error) = outcome {
                 tracing::warn!(%error, "cannot checkpoint the store");
             }
         } else if pages >= self.start_at && self.copying.is_none() {
@@ -61,7 +76,7 @@ impl Checkpoints {
             self.copying = Some(std::thread::spawn(move || {
                 let connection = schema::connect(&path, role)?;
                 // The second pass takes what was written during the first.
-                (0..2).try_for_each(|_| checkpoint(&connection, "PASSIVE"))
+                (0..2).try_for_each(|_| checkpoint(&connection, "PASSIVE").map(drop))
             }));
         }
     }
@@ -69,7 +84,7 @@ impl Checkpoints {
     /// Empties the WAL, unless it is so short that the next process reads it in no time.
     pub fn close(&mut self, writer: &Connection, turnstile: &Turnstile) {
         self.copying.take().map(JoinHandle::join);
-        if self.pages.load(Relaxed) > MAX_PAGES_AT_REST
+        if self.largest > MAX_PAGES_AT_REST
             && let Ok(_turn) = turnstile.enter()
         {
             _ = finish(writer, "TRUNCATE");
@@ -77,14 +92,17 @@ impl Checkpoints {
     }
 }
 
-/// Copies the rest of the WAL, but does not hold writers up for a slow reader.
-pub(super) fn finish(writer: &Connection, mode: &str) -> Result<()> {
+/// Copies the rest of the WAL, but does not hold writers up for a slow reader. Tells whether it
+/// got through.
+pub(super) fn finish(writer: &Connection, mode: &str) -> Result<bool> {
     writer.busy_timeout(Duration::from_millis(20))?;
     let result = checkpoint(writer, mode);
     writer.busy_timeout(Duration::from_secs(10))?;
     result
 }
 
-fn checkpoint(connection: &Connection, mode: &str) -> Result<()> {
-    Ok(connection.query_row(&format!("PRAGMA wal_checkpoint({mode})"), [], |_| Ok(()))?)
+fn checkpoint(connection: &Connection, mode: &str) -> Result<bool> {
+    Ok(connection.query_row(&format!("PRAGMA wal_checkpoint({mode})"), [], |row| {
+        row.get(0).map(|is_blocked: bool| !is_blocked)
+    })?)
 }

@@ -16,6 +16,7 @@ use super::checkpoint::{self, Checkpoints};
 use super::records;
 use super::schema::Role;
 use super::turn::Turnstile;
+use crate::bounds::MAX_VALUE_BYTES;
 use crate::error::{Error, ErrorKind, Result};
 use crate::port::{Answer, Key, Rule, Topic};
 use crate::time::Clock;
@@ -76,7 +77,7 @@ impl Writer {
             loop {
                 let mut inbox = inbox.lock();
                 arrived.wait_while(&mut inbox, |inbox| inbox.jobs.is_empty() && !inbox.closed);
-                let size = inbox.jobs.len().min(MAX_BATCH);
+                let size = inbox.jobs.len().min(committer.max_batch);
                 if size == 0 {
                     return committer
                         .checkpoints
@@ -116,6 +117,7 @@ impl Drop for Writer {
 }
 
 struct Committer {
+    max_batch: usize,
     checkpoints: Checkpoints,
     turnstile: Turnstile,
     sweep_debt: records::SweepDebt,
@@ -124,12 +126,15 @@ struct Committer {
 
 impl Committer {
     fn new(mut setup: Setup) -> Result<Self> {
-        // A bound on size covers the WAL too.
+        // A bound on size covers the WAL too, and so a commit of the largest values.
         let wal_bytes = setup.max_bytes.map_or(MAX_WAL_BYTES, |max| MAX_WAL_BYTES.min(max / 8));
+        let max_batch =
+            setup.max_bytes.map_or(MAX_BATCH, |_| (wal_bytes as usize / MAX_VALUE_BYTES).max(2));
         setup.max_bytes = setup.max_bytes.map(|max| max - wal_bytes);
         setup.connection.pragma_update(None, "cache_size", -16_000)?;
         let path = setup.path.clone();
         Ok(Self {
+            max_batch,
             turnstile: Turnstile::open(&path)?,
             checkpoints: Checkpoints::new(&mut setup.connection, path, setup.role, wal_bytes)?,
             sweep_debt: records::SweepDebt::default(),
