@@ -15,11 +15,13 @@ mod access;
 mod app;
 mod body;
 mod call;
+mod console;
 mod cors;
 mod listen;
 #[cfg(doctest)]
 mod manual;
 mod metrics;
+mod openapi;
 mod reply;
 mod route;
 mod routes;

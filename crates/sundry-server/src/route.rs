@@ -34,6 +34,8 @@ pub(crate) struct Route {
     pub action: Option<Action>,
     pub entrance: Entrance,
     pub handler: Handler,
+    /// Whether it takes and gives its operation's JSON. OpenAPI must be told of the others.
+    pub is_plain: bool,
     pub meter: RouteMeter,
 }
 
@@ -46,7 +48,7 @@ impl Route {
                 reply::json(&call.run(operation).await?)
             })
         });
-        route.standing_for(Action::of::<O>())
+        Self { is_plain: true, ..route.standing_for(Action::of::<O>()) }
     }
 
     /// A route that stands for no one operation.
@@ -57,13 +59,14 @@ impl Route {
             action: None,
             entrance: Entrance::Bearer,
             handler,
+            is_plain: false,
             meter: RouteMeter::default(),
         }
     }
 
     /// For a request or a reply of another shape than plain JSON.
     pub fn handled_by(self, handler: Handler) -> Self {
-        Self { handler, ..self }
+        Self { handler, is_plain: false, ..self }
     }
 
     pub fn standing_for(self, action: Action) -> Self {

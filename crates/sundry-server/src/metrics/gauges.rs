@@ -4,6 +4,8 @@ use std::time::Duration;
 
 use sundry::names::ListPools;
 use sundry::queue::{Counts, ListQueues};
+use sundry::stream::ListStreams;
+use sundry::table::ListTables;
 use sundry::{Error, Result, Sundry};
 
 use super::page::Page;
@@ -27,7 +29,9 @@ pub(super) async fn render(page: &mut Page, sundry: &Sundry) {
     let outcome = in_time(async {
         sundry.check_health().await?;
         pools(page, sundry).await?;
-        queues(page, sundry).await
+        queues(page, sundry).await?;
+        tables(page, sundry).await?;
+        streams(page, sundry).await
     });
     let is_up = outcome.await.inspect_err(crate::reply::log).is_ok();
     page.family("sundry_store_up", "gauge", "Whether the store answered this scrape.");
@@ -52,5 +56,25 @@ async fn queues(page: &mut Page, sundry: &Sundry) -> Result<()> {
             page.sample(&[("queue", &queue.name), ("state", &state)], jobs);
         }
     }
+    Ok(())
+}
+
+async fn tables(page: &mut Page, sundry: &Sundry) -> Result<()> {
+    let tables = sundry.call(ListTables { after: None, limit: LIMIT }).await?.items;
+    page.family("sundry_table_rows", "gauge", "Rows that a table has in service.");
+    tables.iter().for_each(|it| page.sample(&[("table", &it.name)], it.rows));
+    page.family("sundry_table_failing", "gauge", "Whether a table's source cannot be used.");
+    tables.iter().for_each(|it| page.sample(&[("table", &it.name)], u8::from(it.error.is_some())));
+    Ok(())
+}
+
+async fn streams(page: &mut Page, sundry: &Sundry) -> Result<()> {
+    let streams = sundry.call(ListStreams { after: None, limit: LIMIT }).await?.items;
+    page.family("sundry_stream_backlog_bytes", "gauge", "Accepted events that are in no file yet.");
+    streams.iter().for_each(|it| page.sample(&[("stream", &it.name)], it.backlog.bytes));
+    page.family("sundry_stream_failing", "gauge", "Whether its last batch or compaction failed.");
+    streams
+        .iter()
+        .for_each(|it| page.sample(&[("stream", &it.name)], u8::from(it.error.is_some())));
     Ok(())
 }

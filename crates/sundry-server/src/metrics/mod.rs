@@ -150,13 +150,5 @@ impl Drop for Timer<'_> {
         meter.by_duration[BUCKETS.partition_point(|end| end * 1000 < nanos)].fetch_add(1, Relaxed);
         meter.nanos.fetch_add(nanos, Relaxed);
         metrics.in_flight.fetch_sub(1, Relaxed);
-        // The route's pattern and never the URL, which may hold a token or a lease.
-        tracing::debug!(
-            method = route.map(|route| route.method.as_str()),
-            route = route.map(|route| route.path),
-            status,
-            micros = nanos / 1000,
-            "request"
-        );
     }
 }

@@ -9,7 +9,7 @@ mod queues;
 mod service;
 mod streams;
 mod tables;
-mod tokens;
+pub(crate) mod tokens;
 
 use crate::route::Route;
 
@@ -25,6 +25,7 @@ pub(crate) fn all() -> Vec<Route> {
         tokens::routes(),
         ops::routes(),
         service::routes(),
+        crate::console::routes(),
     ];
     blocks.into_iter().flatten().collect()
 }

@@ -139,6 +139,23 @@ async fn a_listing_shows_no_other_name_even_in_its_cursor() {
 }
 
 #[tokio::test]
+async fn every_block_s_listing_is_filtered_and_pages() {
+    let (_fixture, stranger) = serve(&[]).await;
+    let (root, reader) = (stranger.bearing(ROOT), stranger.allowed(&["*:M*:read"]).await);
+    for (block, rest) in
+        [("names", ""), ("queues", "?max_attempts=1"), ("tables", "?key=k k\n1\n"), ("streams", "")]
+    {
+        for name in ["A", "M1", "M2", "Z"] {
+            assert!(root.status(&format!("PUT /v1/{block}/{name}{rest}")).await < 300, "{block}");
+        }
+        let first = reader.send(&format!("GET /v1/{block}?limit=1")).await.json();
+        let last = reader.send(&format!("GET /v1/{block}?limit=1&after=M1")).await.json();
+        let seen = [first, last].map(|page| json!([page["items"][0]["name"], page["next"]]));
+        assert_eq!(seen, [json!(["M1", "M1"]), json!(["M2", null])], "{block}");
+    }
+}
+
+#[tokio::test]
 async fn a_take_makes_a_pool_only_if_the_token_names_it_or_could_create_it() {
     let (_fixture, stranger) = serve(&[]).await;
     for (grants, pool, status) in [

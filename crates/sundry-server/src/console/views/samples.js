@@ -1,0 +1,62 @@
+// Code that takes a name from this server. It names the token's variable, never the token.
+
+import { base, session } from "../api.js";
+import { h, paint } from "../dom.js";
+import { card, code, stack } from "../parts.js";
+
+const quoted = JSON.stringify;
+const forShell = (text) => (/^[\w:/.-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`);
+
+const languages = {
+  curl: ({ url, token, namespace }) => [
+    [
+      `curl -X POST ${forShell(url)}`,
+      token && `-H "Authorization: Bearer $SUNDRY_TOKEN"`,
+      namespace && `-H ${forShell(`Sundry-Namespace: ${namespace}`)}`,
+    ].filter(Boolean).join(" \\\n  "),
+  ],
+  Python: ({ url, token, namespace }) => [
+    token && "import os",
+    "from urllib.request import Request, urlopen\n",
+    `request = Request(${quoted(url)}, method="POST")`,
+    token && `request.add_header("Authorization", "Bearer " + os.environ["SUNDRY_TOKEN"])`,
+    namespace && `request.add_header("Sundry-Namespace", ${quoted(namespace)})`,
+    "print(urlopen(request).read().decode().strip())",
+  ],
+  JavaScript: ({ url, token, namespace }) => [
+    `const response = await fetch(${quoted(url)}, {`,
+    `  method: "POST",`,
+    (token || namespace) && "  headers: {",
+    token && "    Authorization: `Bearer ${process.env.SUNDRY_TOKEN}`,",
+    namespace && `    "Sundry-Namespace": ${quoted(namespace)},`,
+    (token || namespace) && "  },",
+    "});",
+    "if (!response.ok) throw new Error(await response.text());",
+    "console.log((await response.text()).trim());",
+  ],
+  Rust: ({ pool, token, namespace }) => [
+    "// cargo add sundry --features remote",
+    ...(token
+      ? [
+          `let token = std::env::var("SUNDRY_TOKEN").ok();`,
+          "let options = sundry::Options { token, ..Default::default() };",
+          `let sundry = sundry::Sundry::open_with(${quoted(base)}, options).await?;`,
+        ]
+      : [`let sundry = sundry::Sundry::open(${quoted(base)}).await?;`]),
+    namespace && `let sundry = sundry.in_namespace(${quoted(namespace)})?;`,
+    `println!("{}", sundry.pool(${quoted(pool)}).take().await?);`,
+  ],
+};
+
+export function samples(pool) {
+  const place = stack();
+  const terms = { ...session.get(), pool, url: `${base}v1/names/${pool}` };
+  function pick(language) {
+    for (const button of buttons) button.ariaPressed = String(button.textContent === language);
+    paint(place, code(languages[language](terms).filter(Boolean).join("\n")));
+  }
+  const buttons = Object.keys(languages).map((language) => h("button", { click: () => pick(language) }, language));
+  pick("curl");
+  const choices = h("div", { class: "choices", role: "group", "aria-label": "Language" }, buttons);
+  return card(["From your code", choices], place);
+}

@@ -1,0 +1,85 @@
+// Streams, their events by the hour, and the audit.
+
+import { op } from "../api.js";
+import { bars } from "../chart.js";
+import { h, paint } from "../dom.js";
+import { bytes, clip, count, plural } from "../format.js";
+import { card, empty, field, figures, heading, link, listing, notice, question, quiet, stack, table } from "../parts.js";
+
+const HOUR = 3600 * 1000;
+const HOURS_SHOWN = 48;
+
+export default function streams(view, name) {
+  if (name) {
+    const form = question(view, field("Column that must be unique", "column", { value: "id" }), "Audit", ({ column }) => audit(name, column));
+    return [heading("Streams", null, name), archive(view, name), card("Audit", form)];
+  }
+  const about = "Events, archived as a CSV file for each hour.";
+  return [heading("Streams", about), card(null, listing(view, "stream.list", {}, drawStreams))];
+}
+
+function drawStreams(all) {
+  if (!all.length) {
+    return empty("No streams yet", "The first event makes one.", `echo '{"id": "a1"}' | sundry stream send clicks`);
+  }
+  return table(
+    [
+      ["Stream", (stream) => link("streams", stream.name)],
+      ["Archive", ({ error }) => (error ? h("span", { class: "bad" }, clip(error)) : quiet("working"))],
+      ["Requests waiting", ({ backlog }) => count(backlog.requests), "number wide"],
+      ["Backlog", ({ backlog }) => bytes(backlog.bytes), "number"],
+    ],
+    all,
+  );
+}
+
+function archive(view, stream) {
+  const place = stack();
+  const outcome = stack({ role: "status" });
+  // Showing a stream lists its files, which on S3 is slow and billed.
+  const refresh = view.poll(place, 30000, async () => {
+    const status = await op("stream.show", { stream });
+    paint(
+      place,
+      figures(["Rows", status.rows], ["Files", status.files + status.batches], ["Size", bytes(status.bytes)], ["Backlog", bytes(status.backlog.bytes)]),
+      status.error && notice("bad", status.error),
+      status.hours.length ? hourly(status.hours) : empty("Nothing is archived yet", "Events reach a file once a batch is full or old enough."),
+    );
+  });
+  async function flush() {
+    const { events } = await op("stream.flush", { stream });
+    await refresh();
+    return notice("", `${plural(events, "event")} went to the archive.`);
+  }
+  const button = h("button", { click: () => view.act(button, outcome, flush) }, "Flush the backlog");
+  return card(["Events per hour (UTC)", button], outcome, place);
+}
+
+/** The hours up to the last that has a file, with the empty ones between. */
+function hourly(hours) {
+  const rows = new Map(hours.map(({ hour, rows }) => [Date.parse(hour), rows]));
+  const last = Date.parse(hours.at(-1).hour);
+  const times = Array.from({ length: HOURS_SHOWN }, (_, at) => last - (HOURS_SHOWN - 1 - at) * HOUR);
+  const name = (time) => new Date(time).toISOString().slice(0, 16).replace("T", " ");
+  const bar = (time) => ({ value: rows.get(time) ?? 0, label: `${name(time)} UTC: ${plural(rows.get(time) ?? 0, "event")}` });
+  return bars("Events per hour", times.map(bar), [name(times[0]), name(last)]);
+}
+
+async function audit(stream, column) {
+  const report = await op("stream.audit", { stream, column });
+  const { rows, duplicate_values: repeated, empty: blank, backlog_requests: waiting } = report;
+  const places = ({ places }) => places.slice(0, 3).map(({ file, line }) => h("code", { class: "quiet" }, `${file}:${line}`));
+  const columns = [
+    ["Value", (found) => h("code", {}, clip(found.value))],
+    ["Rows", (found) => count(found.count), "number"],
+    ["First places", places],
+  ];
+  return [
+    rows > 0 && repeated + blank === 0 && notice("", `No value repeats in ${plural(rows, "row")}.`),
+    repeated > 0 && notice("bad", `${plural(repeated, "value")} ${repeated === 1 ? "is" : "are"} in more than one row.`),
+    blank > 0 && notice("bad", `${plural(blank, "row")} ${blank === 1 ? "has" : "have"} no value.`),
+    figures(["Rows", rows], ["Distinct", report.distinct], ["Repeated", repeated], ["Files", report.files]),
+    repeated > 0 && table(columns, report.duplicates),
+    waiting > 0 && quiet(`Not audited: ${plural(waiting, "request")} in the backlog.`),
+  ];
+}
