@@ -10,7 +10,7 @@ const forShell = (text) => (/^[\w:/.-]+$/.test(text) ? text : `'${text.replaceAl
 const languages = {
   curl: ({ url, token, namespace }) => [
     [
-      `curl -X POST ${forShell(url)}`,
+      `curl -sS -X POST ${forShell(url)}`,
       token && `-H "Authorization: Bearer $SUNDRY_TOKEN"`,
       namespace && `-H ${forShell(`Sundry-Namespace: ${namespace}`)}`,
     ].filter(Boolean).join(" \\\n  "),
