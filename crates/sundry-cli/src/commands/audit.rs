@@ -1,5 +1,6 @@
 //! `sundry audit`
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use clap::Args;
@@ -126,9 +127,18 @@ fn summary(report: &Report) -> Vec<String> {
     if let Some(first) = &report.first_empty {
         facts.push(("rows with no value", format!("{}, from {}", report.empty, place(first))));
     }
-    if let Some(found) = report.comparison {
-        facts.push(("only in archive", found.only_in_archive.to_string()));
-        facts.push(("only in reference", found.only_in_reference.to_string()));
+    if let Some(found) = &report.comparison {
+        let rows = |count: u64, first: &Option<BTreeMap<String, String>>| match first {
+            Some(row) => {
+                format!("{count}, such as {}", printable(&serde_json::json!(row).to_string()))
+            }
+            None => count.to_string(),
+        };
+        facts.push(("only in archive", rows(found.only_in_archive, &found.first_only_in_archive)));
+        facts.push((
+            "only in reference",
+            rows(found.only_in_reference, &found.first_only_in_reference),
+        ));
         facts.push(("too recent to tell", found.within_grace.to_string()));
     }
     let facts: Vec<_> = facts.into_iter().map(|(name, fact)| vec![name.into(), fact]).collect();

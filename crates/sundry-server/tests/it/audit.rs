@@ -1,7 +1,7 @@
 //! The audit of any CSV files.
 
 use sundry::ErrorKind::{BadFile, Invalid, NotFound};
-use sundry::audit::{Audit, Comparison, Report, parse_bound};
+use sundry::audit::{Audit, Report, parse_bound};
 use sundry::{Clock, Result, Timestamp};
 use tempfile::TempDir;
 
@@ -106,11 +106,10 @@ async fn rows_are_compared_on_all_of_the_references_columns() {
     for (out, text) in
         [("out.json", json), ("out.csv", "id,n,ts\n12,1,1700000000002\n'=c,1,1700000000003\n")]
     {
-        let found = audit(out).files([folder.path("")]).await.unwrap().comparison;
-        assert_eq!(
-            found,
-            Some(Comparison { only_in_archive: 2, only_in_reference: 1, within_grace: 2 })
-        );
+        let found = audit(out).files([folder.path("")]).await.unwrap().comparison.unwrap();
+        assert_eq!((found.only_in_archive, found.only_in_reference, found.within_grace), (2, 1, 2));
+        let firsts = [found.first_only_in_archive, found.first_only_in_reference];
+        assert_eq!(firsts.map(|row| row.unwrap()["n"].clone()), ["1", "2"]);
         assert_eq!(std::fs::read_to_string(folder.path(out)).unwrap(), text);
     }
     for input in ["a.csv", "ref.csv"] {

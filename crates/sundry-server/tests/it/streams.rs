@@ -96,6 +96,20 @@ async fn values_come_out_as_they_went_in() {
 }
 
 #[tokio::test]
+async fn no_name_of_a_field_makes_a_file_unreadable() {
+    let archive = Archive::new().await;
+    let names = ["PK\x03\x04", "\u{FEFF}a", "sep=;", " a", "a\0\r\n\",", "'", "\x1F\u{8B}"];
+    for (number, name) in names.into_iter().enumerate() {
+        let stream = archive.sundry.stream(format!("s{number}"));
+        for id in 0..2 {
+            stream.send(&json!({name: id})).await.unwrap();
+            stream.compact().await.unwrap();
+        }
+        assert_eq!(stream.audit(name).await.unwrap().distinct, 2, "{name:?}");
+    }
+}
+
+#[tokio::test]
 async fn formulas_are_guarded_once_and_audited_as_they_were_sent() {
     let archive = Archive::new().await;
     let events = ["=1+1", "'=1+1", "-5", "@a"].map(|id| json!({"=id": id}));

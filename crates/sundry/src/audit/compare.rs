@@ -41,7 +41,17 @@ pub(super) struct Matches {
 /// Folds records whose key is a row's packed cells, and whose payload is from [`Side::pack`].
 pub(super) struct Differences {
     recent: RangeInclusive<u64>,
-    found: Mutex<(Comparison, Option<Sorter>)>,
+    found: Mutex<Unmatched>,
+}
+
+#[derive(Default)]
+struct Unmatched {
+    /// By [`Side`]: how many rows, and the time and cells of the earliest.
+    settled: [u64; 2],
+    earliest: [Option<(u64, Vec<u8>)>; 2],
+    recent: u64,
+    /// The archive's rows, if they are to be written out.
+    missing: Option<Sorter>,
 }
 
 impl Differences {
@@ -50,16 +60,29 @@ impl Differences {
         // A sender's clock may be ahead, too. Zero stands for no time.
         let recent = now.micros().saturating_sub(grace).max(1)..=now.micros() + grace;
         let missing = audit.missing_out.as_ref().map(|_| Sorter::default());
-        Self { recent, found: Mutex::new((Comparison::default(), missing)) }
+        Self { recent, found: Mutex::new(Unmatched { missing, ..Unmatched::default() }) }
     }
 
     /// Writes the missing rows if they were asked for. `id` is the audited one of `columns`.
     pub fn end(self, audit: &Audit, columns: &[String], id: usize) -> Result<Comparison> {
-        let (comparison, missing) = self.found.into_inner();
+        let Unmatched { settled, earliest, recent, missing } = self.found.into_inner();
         if let Some((missing, path)) = missing.zip(audit.missing_out.as_ref()) {
             write_rows(missing, path, columns, id).map_err(|error| error.at(path.display()))?;
         }
-        Ok(comparison)
+        let by_column = |(_, row): (u64, Vec<u8>)| {
+            let values = cells(&row).map(|cell| String::from_utf8_lossy(cell).into_owned());
+            columns.iter().cloned().zip(values).collect()
+        };
+        let [first_only_in_archive, first_only_in_reference] =
+            earliest.map(|row| row.map(by_column));
+        let [only_in_archive, only_in_reference] = settled;
+        Ok(Comparison {
+            only_in_archive,
+            only_in_reference,
+            within_grace: recent,
+            first_only_in_archive,
+            first_only_in_reference,
+        })
     }
 }
 
@@ -74,15 +97,20 @@ impl Fold for Differences {
     }
 
     fn finish<'a>(&self, groups: impl Iterator<Item = (&'a [u8], Matches)>) -> Result<()> {
-        let (comparison, missing) = &mut *self.found.lock();
+        let found = &mut *self.found.lock();
         for (cells, Matches { settled, recent, time }) in groups {
             if settled[0] + recent[0] > 0 && settled[1] + recent[1] > 0 {
                 continue;
             }
-            comparison.within_grace += recent[0] + recent[1];
-            comparison.only_in_archive += settled[Side::Archive as usize];
-            comparison.only_in_reference += settled[Side::Reference as usize];
-            if let Some(missing) = missing {
+            found.recent += recent[0] + recent[1];
+            for side in (0..2).filter(|&side| settled[side] > 0) {
+                found.settled[side] += settled[side];
+                let earliest = &mut found.earliest[side];
+                if earliest.as_ref().is_none_or(|(first, row)| (time, cells) < (*first, row)) {
+                    *earliest = Some((time, cells.to_vec()));
+                }
+            }
+            if let Some(missing) = &mut found.missing {
                 // The hash settles the order within one time, which would else vary by run.
                 let key = u128::from(time) << 64 | u128::from(xxhash_rust::xxh3::xxh3_64(cells));
                 for _ in 0..settled[Side::Archive as usize] {

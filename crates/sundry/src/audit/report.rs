@@ -1,5 +1,7 @@
 //! What an audit found.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -37,8 +39,10 @@ pub struct Report {
 impl Report {
     /// Whether every row has a value of its own, and the reference, if any, agrees.
     pub fn is_clean(&self) -> bool {
-        let differs = |found: Comparison| found.only_in_archive + found.only_in_reference > 0;
-        self.duplicate_values == 0 && self.empty == 0 && !self.comparison.is_some_and(differs)
+        let differs = |found: &Comparison| found.only_in_archive + found.only_in_reference > 0;
+        self.duplicate_values == 0
+            && self.empty == 0
+            && !self.comparison.as_ref().is_some_and(differs)
     }
 }
 
@@ -93,7 +97,7 @@ impl RowsPerFile {
 }
 
 /// How the rows differ from a reference file.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Comparison {
     /// The rows that the reference lacks.
     pub only_in_archive: u64,
@@ -101,4 +105,8 @@ pub struct Comparison {
     pub only_in_reference: u64,
     /// The rows on one side only that are too recent to count.
     pub within_grace: u64,
+    /// The earliest row that the reference lacks, by column.
+    pub first_only_in_archive: Option<BTreeMap<String, String>>,
+    /// The earliest of the reference's rows that the files lack, by column.
+    pub first_only_in_reference: Option<BTreeMap<String, String>>,
 }

@@ -208,7 +208,7 @@ impl<'a> Scan<'a> {
         };
         let position = |name: &String| match plan.columns.position(&reader, name) {
             Err(_) if plan.columns.id.is_some() => Ok(None),
-            found => found.map(Some).map_err(|error| error.at("the reference has a column more")),
+            found => found.map(Some).map_err(|error| error.at("compared with the reference")),
         };
         plan.compared = self.compared.iter().map(position).collect::<Result<_>>()?;
         let has_ids = may_have_copies && (plan.columns.id.is_some() || plan.origin.is_some());

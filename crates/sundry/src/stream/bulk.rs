@@ -65,7 +65,8 @@ impl Stream {
 fn split(json: impl Read) -> Result<(SpooledTempFile, Vec<usize>)> {
     let mut json = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(json);
     let mut start = Vec::new();
-    json.by_ref().take(4096).read_to_end(&mut start)?;
+    let unreadable = |cause| Error::invalid(cause).at("cannot read the events");
+    json.by_ref().take(4096).read_to_end(&mut start).map_err(unreadable)?;
     let is_array = start.trim_ascii_start().starts_with(b"[");
     let json = IoRead::new(BufReader::with_capacity(64 << 10, start.as_slice().chain(json)));
 

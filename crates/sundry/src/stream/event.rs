@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use hashbrown::HashMap;
 use serde::de::{self, Deserialize, Deserializer, Visitor};
+use serde_json::error::Category;
 use serde_json::value::RawValue;
 
 use super::MAX_FIELDS;
@@ -65,10 +66,14 @@ pub(super) fn each_event<'de, T: Deserialize<'de>>(
     error.map_or(Ok(()), |error| Err(error.at(format_args!("event {}", taken + 1))))
 }
 
-/// serde quotes a string of the wrong type in full.
+/// Keeps the message short: serde quotes a string of the wrong type in full.
 fn excerpt_of(cause: &serde_json::Error) -> String {
     let message = cause.to_string();
-    if message.len() < 300 { message } else { "expected a JSON object".into() }
+    match cause.classify() {
+        Category::Syntax | Category::Eof => format!("this is not JSON: {message}"),
+        Category::Data if message.len() > 300 => "expected a JSON object".into(),
+        Category::Data | Category::Io => message,
+    }
 }
 
 /// Like [`each_event`], on bytes.

@@ -103,8 +103,8 @@ pub(crate) fn write_cell(row: &mut Vec<u8>, text: &[u8], is_marked: bool) {
     // A fold has no early exit, so it is vectorised.
     let has_syntax =
         text.iter().fold(false, |found, byte| found | matches!(byte, b',' | b'"' | b'\n' | b'\r'));
-    // Readers drop a byte-order mark that starts a file.
-    let is_quoted = has_syntax || text.starts_with("\u{FEFF}".as_bytes());
+    // At a file's start, these would pass for a byte-order mark and for a zip archive.
+    let is_quoted = has_syntax || matches!(text, [0xEF, 0xBB, 0xBF, ..] | [b'P', b'K', 3, ..]);
     row.extend(is_quoted.then_some(b'"'));
     row.extend(is_marked.then_some(MARK));
     if is_quoted {
