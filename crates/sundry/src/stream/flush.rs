@@ -21,7 +21,7 @@ use crate::operation::{Operation, describe};
 use crate::port::{Receive, Settlement};
 
 /// How long the events of a process that died stay out of reach.
-const LEASE: Duration = Duration::from_secs(20);
+pub(super) const LEASE: Duration = Duration::from_secs(20);
 /// The messages in one call to the broker, which other writes wait behind.
 const STEP: usize = 2_000;
 /// What the lease and the index of a message take in memory, beside its body.
@@ -61,15 +61,19 @@ impl Operation for FlushStream {
         let stream = Definition::get(node, &self.stream).await?;
         let (mut flushed, deadline) = (Flushed::default(), Instant::now() + LEASE + LEASE / 10);
         let mut pause = Duration::from_millis(10);
-        // What another process has leased is soon written, or else comes back.
-        while drain(node, &stream, Until::Empty, &mut flushed).await?
-            && node.broker().depth(&stream.queue(node)).await?.running > 0
-            && Instant::now() < deadline
-        {
+        let queue = stream.queue(node);
+        // What another process has leased is soon written, or else comes back. That can happen
+        // just after the drain, so the leases are counted before it too.
+        loop {
+            let leased_before = node.broker().depth(&queue).await?.running;
+            let ran_out = drain(node, &stream, Until::Empty, &mut flushed).await?;
+            let leased = leased_before + node.broker().depth(&queue).await?.running;
+            if !ran_out || leased == 0 || Instant::now() > deadline {
+                return Ok(flushed);
+            }
             sleep(pause).await;
             pause = (pause * 2).min(Duration::from_secs(1));
         }
-        Ok(flushed)
     }
 }
 

@@ -12,6 +12,7 @@ use futures_util::{StreamExt, stream};
 use object_store::path::Path;
 use object_store::{ObjectStoreExt, PutMode, UpdateVersion};
 
+use super::flush::LEASE;
 use super::job::{Job, Source, is_failed_condition};
 use super::layout::{Archive, Hour, Placed};
 use super::settings::Settings;
@@ -152,8 +153,9 @@ impl Merge<'_> {
         let workdir = folder.join(self.archive.workdir());
         let batches = workdir.join(self.hour.to_string());
         let day = folder.join(self.archive.hour_file(self.hour).as_ref()).with_file_name("");
-        // The lock keeps out writers of hour files, but not those of batches.
-        for (folder, least_age) in [(&day, Duration::ZERO), (&batches, Duration::from_secs(600))] {
+        // The lock keeps out writers of hour files, but not those of batches. One that has
+        // only stalled fails, and its events are written again.
+        for (folder, least_age) in [(&day, Duration::ZERO), (&batches, LEASE / 2)] {
             for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
                 let age = || entry.metadata().ok()?.modified().ok()?.elapsed().ok();
                 if entry.file_name().to_string_lossy().contains(".csv#") && age() >= Some(least_age)

@@ -90,8 +90,10 @@ async fn events_that_a_dead_process_had_leased_are_archived(place: Place) {
     let rig = Rig::new(place).await;
     rig.send(0..3).await;
     assert_eq!(lease(&rig).await.len(), 1);
-    rig.clock.advance(Duration::from_secs(20));
-    rig.stream.compact().await.unwrap();
+    let (compacted, ()) = tokio::join!(biased; rig.stream.compact(), async {
+        rig.clock.advance(Duration::from_secs(20));
+    });
+    compacted.unwrap();
     rig.assert_holds(0..3).await;
 }
 
