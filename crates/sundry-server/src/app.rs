@@ -8,9 +8,8 @@ use http::header::ALLOW;
 use http::request::Parts;
 use http::{HeaderValue, Method, Request};
 use matchit::Params;
-use sundry::operation::Fields;
 use sundry::token::Grant;
-use sundry::{Error, ErrorKind, Result, Sundry, parse_operation};
+use sundry::{Error, ErrorKind, Result, Sundry};
 
 use crate::access::{Access, Who};
 use crate::body::{Body, Budget};
@@ -85,14 +84,6 @@ impl App {
         };
         timer.finish(response.status());
         response
-    }
-
-    /// Runs one operation, written as in `POST /v1/ops`, and gives its reply as JSON. It has
-    /// the root token's rights, so it is for a door that checks callers itself, as IAM does.
-    pub async fn invoke(&self, json: &[u8]) -> Result<Vec<u8>> {
-        let mut fields = Fields::default();
-        fields.add_object(json)?;
-        parse_operation(fields)?.call_json(self.sundry()).await
     }
 }
 
