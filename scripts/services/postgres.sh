@@ -49,7 +49,7 @@ EOF
         as_user=(setpriv --reuid postgres --regid postgres --clear-groups)
     fi
     as_user+=(env --chdir "$folder")
-    "${as_user[@]}" "$bin/initdb" --no-sync --auth trust --encoding UTF8 --locale C data >/dev/null
+    "${as_user[@]}" "$bin/initdb" --no-sync -A trust -U admin -E UTF8 --locale C data >/dev/null
     # Sundry must not lean on the database's default isolation.
     "${as_user[@]}" "$bin/postgres" --single -D data -c log_checkpoints=off postgres >/dev/null <<EOF
 CREATE ROLE sundry LOGIN PASSWORD 'secret'
@@ -70,7 +70,8 @@ EOF
 
     export SUNDRY_TEST_POSTGRES=postgres://sundry:secret@127.0.0.1:$port/sundry
     export SUNDRY_TEST_PGBOUNCER=postgres://sundry:secret@127.0.0.1:$pooler_port/sundry
-    export SUNDRY_TEST_POSTGRES_CERTIFICATES=$folder
+    # It holds the certificates and the socket.
+    export SUNDRY_TEST_POSTGRES_FOLDER=$folder
     # For tests that start and crash a database of their own.
     export SUNDRY_TEST_POSTGRES_BIN=$bin
 }

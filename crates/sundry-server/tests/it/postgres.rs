@@ -1,10 +1,14 @@
 //! The PostgreSQL back end, on a real server.
 
+use std::time::Duration;
+
 use futures_util::future::try_join_all;
+use sundry::queue::NewJob;
 use sundry::{ErrorKind, Options, Sundry};
+use tokio_postgres::{Client, NoTls};
 
 use crate::conformance::conformance;
-use crate::fixture::{Fixture, assert_fails, manual_clock, unique_name};
+use crate::fixture::{BRIEF, Fixture, LONG, PATIENCE, assert_fails, manual_clock, unique_name};
 
 fn variable(name: &str) -> String {
     std::env::var(name).unwrap_or_else(|_| panic!("{name} is not set: run scripts/test"))
@@ -14,6 +18,36 @@ fn variable(name: &str) -> String {
 pub fn new_store() -> String {
     format!("{}?schema={}", variable("SUNDRY_TEST_POSTGRES"), unique_name())
 }
+
+async fn connect(address: &str) -> Client {
+    let (client, connection) = tokio_postgres::connect(address, NoTls).await.unwrap();
+    tokio::spawn(connection);
+    client
+}
+
+/// A connection on which the store's tables need no schema.
+async fn look_into(store: &str) -> Client {
+    let (database, schema) = store.split_once("?schema=").unwrap();
+    connect(&format!("{database}?options=-csearch_path%3D{schema}")).await
+}
+
+async fn number(sql: &Client, query: &str) -> i64 {
+    sql.query_one(query, &[]).await.unwrap().get(0)
+}
+
+async fn with_files() -> Fixture {
+    let files = tempfile::tempdir().unwrap();
+    let objects = Some(files.path().to_str().unwrap().into());
+    Fixture::open(&new_store(), Options { objects, ..manual_clock() }).await.keeping(files)
+}
+
+conformance!(
+    #[ignore = "needs PostgreSQL: run scripts/test"]
+    mod files_in_a_folder,
+    with_files(),
+    lacks [],
+    only [tables]
+);
 
 conformance!(
     #[ignore = "needs PostgreSQL: run scripts/test"]
@@ -42,7 +76,7 @@ async fn nodes_that_start_together_make_one_schema() {
 #[tokio::test]
 #[ignore = "needs PostgreSQL: run scripts/test"]
 async fn each_sslmode_checks_what_it_promises() {
-    let (store, folder) = (new_store(), variable("SUNDRY_TEST_POSTGRES_CERTIFICATES"));
+    let (store, folder) = (new_store(), variable("SUNDRY_TEST_POSTGRES_FOLDER"));
     let open = async |host: &str, mode: &str, root: &str| {
         let root =
             if root.is_empty() { String::new() } else { format!("&sslrootcert={folder}/{root}") };
@@ -70,7 +104,7 @@ async fn each_sslmode_checks_what_it_promises() {
 #[ignore = "needs PostgreSQL: run scripts/test"]
 async fn a_client_certificate_stands_in_for_a_password() {
     let store = new_store().replace("sundry:secret", "holder");
-    let holder = variable("SUNDRY_TEST_POSTGRES_CERTIFICATES") + "/holder";
+    let holder = variable("SUNDRY_TEST_POSTGRES_FOLDER") + "/holder";
     assert_fails(Sundry::open(&store).await, ErrorKind::Invalid, "client certificate");
     Sundry::open(format!("{store}&sslcert={holder}.crt&sslkey={holder}.key")).await.unwrap();
 }
@@ -85,4 +119,110 @@ async fn a_wrong_password_or_database_is_named() {
         ErrorKind::Invalid,
         "\"absent\" does not exist",
     );
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run scripts/test"]
+async fn a_role_that_cannot_make_schemas_uses_one_that_it_is_given() {
+    let (name, sockets) = (unique_name(), variable("SUNDRY_TEST_POSTGRES_FOLDER"));
+    let port = variable("SUNDRY_TEST_POSTGRES").rsplit([':', '/']).nth(1).unwrap().to_owned();
+    let address = |user| format!("postgres:///sundry?host={sockets}&port={port}&user={user}");
+    let admin = connect(&address("admin")).await;
+    admin.batch_execute(&format!("CREATE ROLE {name} LOGIN")).await.unwrap();
+    let store = format!("{}&schema={name}", address(&name));
+    assert_fails(Sundry::open(&store).await, ErrorKind::Invalid, "cannot set up the schema");
+
+    admin.batch_execute(&format!("CREATE SCHEMA {name} AUTHORIZATION {name}")).await.unwrap();
+    Sundry::open(&store).await.unwrap().pool("p").take().await.unwrap();
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run scripts/test"]
+async fn a_store_from_a_newer_version_is_refused() {
+    let store = new_store();
+    Sundry::open(&store).await.unwrap();
+    let raise = "UPDATE meta SET value = 2 WHERE name = 'format'";
+    look_into(&store).await.batch_execute(raise).await.unwrap();
+    assert_fails(Sundry::open(&store).await, ErrorKind::Invalid, "format 2, from a newer Sundry");
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run scripts/test"]
+async fn the_cache_keeps_to_its_size_and_drops_the_oldest() {
+    let store = new_store();
+    let sized = Options { cache_size: Some(1_000_000), ..Options::default() };
+    Sundry::open_with(&store, sized).await.unwrap();
+    let cache = Sundry::open(&store).await.unwrap().cache();
+    for key in (0..30).chain([25, 26]) {
+        cache.set(&key.to_string(), vec![0; 99_000 + key], None).await.unwrap();
+    }
+    cache.delete("29").await.unwrap();
+    let kept = cache.get_many((0..30).map(|key| key.to_string())).await.unwrap();
+    assert!((0..30).filter(|&key| kept[key].is_some()).eq(20..29));
+    let drift = "SELECT (SELECT bytes FROM cache_usage) - sum(cached_bytes(key, value)) FROM cache";
+    assert_eq!(number(&look_into(&store).await, drift).await, 0);
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run scripts/test"]
+async fn expired_rows_go_with_later_writes_or_with_a_sweep() {
+    let store = new_store();
+    let Fixture { sundry, clock, .. } = Fixture::open(&store, manual_clock()).await;
+    let (sql, limiter) = (look_into(&store).await, sundry.limiter(["1/1s"]).unwrap());
+    let write = async |round: u32| {
+        let one = async |key: String| {
+            limiter.hit(&key).await?;
+            sundry.cache().set(&key, "", Some(BRIEF)).await?;
+            sundry.lock(&key).acquire().await?;
+            sundry.queue("q").push_job(NewJob::new(&0)?.unique(key)).await
+        };
+        try_join_all((0..200).map(|key| one(format!("{round}/{key}")))).await.unwrap();
+        clock.advance(100 * LONG);
+    };
+    let counts = || {
+        let count = async |table| number(&sql, &format!("SELECT count(*) FROM {table}")).await;
+        futures_util::future::join_all(["records", "limits", "cache", "uniques"].map(count))
+    };
+    for round in 0..20 {
+        write(round).await;
+    }
+    // Writes sweep at random, some 30 times in all.
+    assert!(counts().await.iter().all(|count| (200..4000).contains(count)), "{:?}", counts().await);
+    sundry.sweep().await.unwrap();
+    assert_eq!(counts().await, [0; 4]);
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run scripts/test"]
+async fn receivers_that_share_a_commit_all_get_large_jobs() {
+    let queue = Sundry::open(new_store()).await.unwrap().queue("q");
+    let job = NewJob::new(&"x".repeat(900_000)).unwrap();
+    try_join_all((0..12).map(|_| queue.push_job(job.clone()))).await.unwrap();
+    let jobs = try_join_all((0..12).map(|_| queue.pop())).await.unwrap();
+    assert_eq!(jobs.iter().flatten().count(), 12);
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run scripts/test"]
+async fn a_waiter_listens_on_a_direct_connection_and_never_through_a_pooler() {
+    let (name, sql) = (unique_name(), connect(&variable("SUNDRY_TEST_POSTGRES")).await);
+    let listeners =
+        format!("SELECT count(*) FROM pg_stat_activity WHERE query = 'LISTEN \"{name}\"'");
+    let open = |server| Sundry::open(format!("{}?schema={name}", variable(server)));
+    let pooled = open("SUNDRY_TEST_PGBOUNCER").await.unwrap().queue("q");
+    let direct = open("SUNDRY_TEST_POSTGRES").await.unwrap().queue("q");
+
+    assert!(pooled.receive(1, LONG, BRIEF).await.unwrap().is_empty());
+    let (received, pushed) = tokio::join!(pooled.receive(1, LONG, PATIENCE), direct.push(&1));
+    assert_eq!(received.unwrap()[0].id, pushed.unwrap().id);
+    assert_eq!(number(&sql, &listeners).await, 0);
+
+    let until_it_listens = async {
+        while number(&sql, &listeners).await == 0 {
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+        pooled.push(&2).await.unwrap();
+    };
+    let both = async { tokio::join!(direct.receive(1, LONG, PATIENCE), until_it_listens) };
+    assert_eq!(tokio::time::timeout(PATIENCE, both).await.unwrap().0.unwrap().len(), 1);
 }

@@ -1,7 +1,5 @@
 //! The `Broker` port.
 
-use std::time::Duration;
-
 use async_trait::async_trait;
 use bytes::Bytes;
 
@@ -16,8 +14,6 @@ use crate::port::{
 
 /// The messages that one step of a long job handles, so that it holds no lock for long.
 const STEP: usize = 10_000;
-/// For a statement that reads a whole queue.
-const LONG_READ: Duration = Duration::from_secs(120);
 
 impl Postgres {
     /// Ends every delay and lease whose time is up, so that the states are true.
@@ -30,15 +26,12 @@ impl Postgres {
         Ok(())
     }
 
-    async fn read_queue(&self, call: Call<'_>) -> Result<Vec<tokio_postgres::Row>> {
-        self.database().session_within(LONG_READ, async |session| session.query(call).await).await
-    }
-
     /// The ids that the queue has now, so that later messages cannot keep a long job going.
     async fn ids(&self, queue: &str, only_dead: bool) -> Result<Vec<i64>> {
         let select = "SELECT array_agg(id) FROM sundry.messages_of($1)
                       WHERE state = 3 OR NOT $2 GROUP BY id / 1000000";
-        let rows = self.read_queue(call!(select, queue => TEXT, only_dead => BOOL)).await?;
+        let rows =
+            self.database().read_slowly(call!(select, queue => TEXT, only_dead => BOOL)).await?;
         let mut ids: Vec<i64> = rows.iter().flat_map(|row| row.get::<_, Vec<i64>>(0)).collect();
         ids.sort_unstable();
         Ok(ids)
@@ -85,7 +78,7 @@ impl Broker for Postgres {
         let count = "SELECT state, count(*), sum(octet_length(body))
                      FROM sundry.messages_of($1) GROUP BY state";
         let mut depth = Depth::default();
-        for row in self.read_queue(call!(count, queue => TEXT)).await? {
+        for row in self.database().read_slowly(call!(count, queue => TEXT)).await? {
             let state = State::ALL[row.get::<_, i16>(0) as usize % State::ALL.len()];
             *state.count_in(&mut depth) = row.get::<_, i64>(1) as u64;
             depth.bytes += row.get::<_, i64>(2) as u64;
@@ -164,6 +157,11 @@ impl Broker for Postgres {
     }
 
     async fn sweep(&self) -> Result<()> {
-        self.sweep_table("uniques").await
+        let sweep: Call = call!(
+            "SELECT sundry.sweep_uniques($1, $2)",
+            self.database().given_time() => INT8, STEP as i32 => INT4,
+        );
+        while self.database().write(sweep).await?[0].get(0) {}
+        Ok(())
     }
 }

@@ -18,6 +18,8 @@ use crate::time::{Clock, Timestamp};
 const MAX_CONNECTIONS: usize = 12;
 /// Longer than the timeouts in `sundry.begin`, so that it ends only silence.
 const PATIENCE: Duration = Duration::from_secs(10);
+/// For work whose time grows with a table.
+pub(super) const LONG_PATIENCE: Duration = Duration::from_secs(300);
 /// Whatever the database's default, each statement must see what was committed before it.
 const BEGIN: &str = "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT sundry.begin()";
 
@@ -64,6 +66,11 @@ impl Database {
         self.session(async |session| session.query(call).await).await
     }
 
+    /// Like `read`, for a statement that may walk a whole table.
+    pub async fn read_slowly(&self, call: Call<'_>) -> Result<Vec<Row>> {
+        self.session_within(LONG_PATIENCE, async |session| session.query(call).await).await
+    }
+
     /// Runs one statement and commits it, in one round trip.
     pub async fn write(&self, call: Call<'_>) -> Result<Vec<Row>> {
         self.session(async |session| session.finish(true, call).await).await
@@ -79,12 +86,12 @@ impl Database {
         patience: Duration,
         work: impl AsyncFnOnce(&Session) -> Result<T>,
     ) -> Result<T> {
-        let silence = format!("no answer in {}s", patience.min(PATIENCE).as_secs());
+        let silence = |waited: Duration| format!("no answer in {}s", waited.as_secs());
         let connection = match timeout(PATIENCE, self.pool.get()).await {
             Ok(Ok(connection)) => connection,
             Ok(Err(PoolError::Backend(error))) => return Err(error.into()),
             Ok(Err(error)) => return Err(Error::unavailable(error).at("PostgreSQL")),
-            Err(_) => return Err(Error::unavailable(silence).at("PostgreSQL")),
+            Err(_) => return Err(Error::unavailable(silence(PATIENCE)).at("PostgreSQL")),
         };
         let mut session = Session {
             connection: Some(connection),
@@ -96,8 +103,8 @@ impl Database {
             // The idle connections most likely lead nowhere too.
             self.pool.retain(|_, _| false);
             return Err(match session.has_sent_commit.load(Ordering::Relaxed) {
-                true => outcome_unknown(silence),
-                false => Error::unavailable(silence).at("PostgreSQL"),
+                true => outcome_unknown(silence(patience)),
+                false => Error::unavailable(silence(patience)).at("PostgreSQL"),
             });
         };
         session.is_clean = result.is_ok();

@@ -94,11 +94,4 @@ impl Postgres {
             .get_or_init(|| AbortOnDropHandle::new(tokio::spawn(wake::watch(self.shared.clone()))));
         listener
     }
-
-    /// Calls a table's sweep until it has reached the end.
-    async fn sweep_table(&self, table: &str) -> Result<()> {
-        let (database, sql) = (self.database(), format!("SELECT sundry.sweep_{table}($1, 5000)"));
-        while database.write(call!(&sql, database.given_time() => INT8)).await?[0].get(0) {}
-        Ok(())
-    }
 }

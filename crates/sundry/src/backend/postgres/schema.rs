@@ -5,7 +5,7 @@
 
 use tokio_postgres::error::SqlState;
 
-use super::database::{Database, call};
+use super::database::{Database, LONG_PATIENCE, call};
 use crate::error::{Error, Result};
 use crate::port::Kind;
 use crate::time::Timestamp;
@@ -79,7 +79,7 @@ pub(super) async fn prepare(database: &Database, default_cache_size: u64) -> Res
 
 async fn create(database: &Database, cache_size: u64) -> Result<()> {
     let schema = database.schema();
-    let create = database.session(async |session| {
+    let create = database.session_within(LONG_PATIENCE, async |session| {
         // Nodes that start together take turns, and the later ones find the work done.
         let lock = lock_class(schema, "");
         let begin = "BEGIN ISOLATION LEVEL READ COMMITTED";

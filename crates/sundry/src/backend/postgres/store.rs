@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 
 use super::Postgres;
-use super::database::{Call, call, text, time};
+use super::database::{Call, Database, call, text, time};
 use super::records::record;
 use super::schema::Table;
 use crate::bounds::MAX_VALUE_BYTES;
@@ -38,7 +38,7 @@ impl Store for Postgres {
             after.map_or("", |key| &key.text).as_bytes() => BYTEA,
             limit.min(i64::MAX as usize) as i64 => INT8,
         );
-        let rows = self.database().read(select).await?;
+        let rows = self.database().read_slowly(select).await?;
         let entry = |row: &tokio_postgres::Row| {
             (Key { kind: prefix.kind, text: text(row.get(0)) }, record(row))
         };
@@ -57,17 +57,30 @@ impl Store for Postgres {
     }
 
     async fn sweep(&self) -> Result<()> {
-        // Writes may have left a sweep half-way.
-        let restart = "UPDATE sundry.sweeps SET after = '' WHERE name IN
-                           (SELECT name FROM sundry.sweeps WHERE after != '' FOR UPDATE SKIP LOCKED)";
-        self.database().write(call!(restart)).await?;
         for table in Table::ALL {
-            self.sweep_table(table.name()).await?;
+            sweep(self.database(), table.name()).await?;
         }
         Ok(())
     }
 
     fn max_cached_bytes(&self) -> usize {
         MAX_VALUE_BYTES.min(self.cache_size as usize / 2)
+    }
+}
+
+/// A read finds the expired rows, so that an idle store sees no write.
+async fn sweep(database: &Database, table: &str) -> Result<()> {
+    let find = format!(
+        "SELECT key FROM sundry.{table} WHERE key > $2 AND expires <= (SELECT sundry.now($1))
+         ORDER BY key LIMIT 10000"
+    );
+    let (expire, given) = (format!("SELECT sundry.expire_{table}($1, $2)"), database.given_time());
+    let mut after = Vec::new();
+    loop {
+        let rows = database.read_slowly(call!(&find, given => INT8, after => BYTEA)).await?;
+        let keys: Vec<&[u8]> = rows.iter().map(|row| row.get(0)).collect();
+        let Some(last) = keys.last() else { return Ok(()) };
+        database.write(call!(&expire, given => INT8, keys => BYTEA_ARRAY)).await?;
+        after = last.to_vec();
     }
 }

@@ -2,11 +2,12 @@
 //! job or the oldest entry is looked for, and autovacuum comes by once a minute at best.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use parking_lot::Mutex;
 
 use super::Shared;
+use super::database::LONG_PATIENCE;
 
 /// The dead rows that are worth a vacuum.
 const THRESHOLD: usize = 30_000;
@@ -40,7 +41,7 @@ impl Vacuum {
                 vacuum.table
             );
             let run = (shared.database)
-                .session_within(Duration::from_secs(600), async |session| session.run(&sql).await);
+                .session_within(LONG_PATIENCE, async |session| session.run(&sql).await);
             if let Err(error) = run.await {
                 tracing::warn!("cannot vacuum {}: {error}", vacuum.table);
             }

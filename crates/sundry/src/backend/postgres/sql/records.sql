@@ -35,30 +35,36 @@ BEGIN
     RETURN NEXT;
 END $$;
 
--- Deletes the expired records among the next `step`, and tells whether more follow.
-CREATE FUNCTION sundry.sweep_{table}(given bigint, step integer) RETURNS boolean {planned} AS $$
+-- Deletes those of `keys` that have expired.
+CREATE FUNCTION sundry.expire_{table}(given bigint, keys bytea[]) RETURNS void {planned} AS $$
+DECLARE
+    now bigint := sundry.now(given);
+BEGIN
+    {before_write}
+    DELETE FROM sundry.{table} WHERE key = ANY (ARRAY(
+        SELECT key FROM sundry.{table} WHERE key = ANY (keys) AND expires <= now
+        FOR UPDATE SKIP LOCKED));
+    IF FOUND AND '{table}' = 'records' THEN
+        UPDATE sundry.meta SET value = greatest(value, now) WHERE name = 'high_water';
+    END IF;
+END $$;
+
+-- Deletes the expired records among the next `step`, going round the table.
+CREATE FUNCTION sundry.sweep_{table}(given bigint, step integer) RETURNS void {planned} AS $$
 DECLARE
     now bigint := sundry.now(given);
     first bytea;
     following bytea;
-    expired bytea[];
 BEGIN
-    {before_write}
     SELECT after INTO first FROM sundry.sweeps WHERE name = '{table}' FOR UPDATE SKIP LOCKED;
-    IF NOT FOUND THEN
-        RETURN false;
+    IF FOUND THEN
+        following := (
+            SELECT key FROM sundry.{table} WHERE key >= first ORDER BY key OFFSET step LIMIT 1);
+        UPDATE sundry.sweeps SET after = coalesce(following, '') WHERE name = '{table}';
+        PERFORM sundry.expire_{table}(now, ARRAY(
+            SELECT key FROM sundry.{table}
+            WHERE key >= first AND key < coalesce(following, '\xff') AND expires <= now));
     END IF;
-    SELECT key INTO following FROM sundry.{table} WHERE key >= first ORDER BY key OFFSET step LIMIT 1;
-    UPDATE sundry.sweeps SET after = coalesce(following, '') WHERE name = '{table}';
-    expired := ARRAY(
-        SELECT key FROM sundry.{table}
-        WHERE key >= first AND key < coalesce(following, '\xff') AND expires <= now
-        FOR UPDATE SKIP LOCKED);
-    DELETE FROM sundry.{table} WHERE key = ANY (expired);
-    IF FOUND AND '{table}' = 'records' THEN
-        UPDATE sundry.meta SET value = greatest(value, now) WHERE name = 'high_water';
-    END IF;
-    RETURN following IS NOT NULL;
 END $$;
 
 -- Stores records whose keys are locked. One with no value is deleted.
