@@ -97,7 +97,10 @@ impl Incoming {
         let spool =
             self.spool().map_err(|cause| Error::invalid(cause).at(input::name(&self.file)))?;
         let file = spool.as_ref().map_or(&*self.file, NamedTempFile::path);
-        let imported = take_in(cx.open().await?, file).await?;
+        let imported = take_in(cx.open().await?, file).await.map_err(|error| {
+            let (read, given) = (file.display().to_string(), input::name(&self.file));
+            Error::new(error.kind(), error.message().replacen(&read, &given, 1))
+        })?;
         note!("took in {}", describe(imported.carried));
         if imported.kept > 0 {
             note!("kept this store's own version of {} of the records and files", imported.kept);

@@ -9,3 +9,4 @@ mod serving;
 mod settings;
 mod streams;
 mod tables;
+mod transfer;
