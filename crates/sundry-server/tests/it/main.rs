@@ -9,6 +9,7 @@ mod embedded;
 mod fixture;
 mod postgres;
 mod s3;
+mod stored;
 mod streams;
 mod tables;
 mod transfer;
