@@ -226,3 +226,18 @@ async fn a_waiter_listens_on_a_direct_connection_and_never_through_a_pooler() {
     let both = async { tokio::join!(direct.receive(1, LONG, PATIENCE), until_it_listens) };
     assert_eq!(tokio::time::timeout(PATIENCE, both).await.unwrap().0.unwrap().len(), 1);
 }
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run scripts/test"]
+async fn a_lease_set_by_a_clock_that_was_ahead_ends_after_its_own_length() {
+    let Fixture { sundry, clock, .. } = Fixture::open(&new_store(), manual_clock()).await;
+    let (queue, true_time) = (sundry.queue("q"), clock.now());
+    queue.push(&1).await.unwrap();
+    clock.advance(1000 * LONG);
+    queue.receive(1, LONG, Duration::ZERO).await.unwrap();
+    clock.set(true_time);
+    sundry.sweep().await.unwrap();
+    assert!(queue.pop().await.unwrap().is_none());
+    clock.advance(LONG);
+    assert_eq!(queue.pop().await.unwrap().unwrap().attempt, 2);
+}

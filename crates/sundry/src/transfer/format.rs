@@ -61,7 +61,7 @@ pub(super) enum Line {
         #[serde(default, skip_serializing_if = "is_default")]
         error: Option<String>,
         #[serde(default, skip_serializing_if = "is_default")]
-        died_at: u64,
+        since: u64,
         body: Blob,
     },
     Unique {
@@ -103,9 +103,8 @@ impl From<Item> for Line {
             }
             Item::Queue(name) => Self::Queue(name),
             Item::Message(port::Message { id, body, status }) => {
-                let Status { state, due, attempts, is_last_attempt, lease, error, since: died_at } =
-                    status;
-                let (due, died_at, body) = (due.micros(), died_at.micros(), Blob(body));
+                let Status { state, due, attempts, is_last_attempt, lease, error, since } = status;
+                let (due, since, body) = (due.micros(), since.micros(), Blob(body));
                 Self::Message {
                     id,
                     state,
@@ -114,7 +113,7 @@ impl From<Item> for Line {
                     is_last_attempt,
                     lease,
                     error,
-                    died_at,
+                    since,
                     body,
                 }
             }
@@ -142,12 +141,11 @@ impl From<Line> for Item {
                 is_last_attempt,
                 lease,
                 error,
-                died_at,
+                since,
                 body,
             } => {
-                let (due, died_at) = (time(due), time(died_at));
-                let status =
-                    Status { state, due, attempts, is_last_attempt, lease, error, since: died_at };
+                let (due, since) = (time(due), time(since));
+                let status = Status { state, due, attempts, is_last_attempt, lease, error, since };
                 Self::Message(port::Message { id, body: body.0, status })
             }
             Line::Unique { key, id, expires } => {

@@ -162,6 +162,10 @@ impl Broker for Postgres {
             self.database().given_time() => INT8, STEP as i32 => INT4,
         );
         while self.database().write(sweep).await?[0].get(0) {}
-        Ok(())
+        let pull_back = "SELECT sundry.pull_back_leases($1)";
+        self.database()
+            .write(call!(pull_back, self.database().given_time() => INT8))
+            .await
+            .map(drop)
     }
 }

@@ -28,7 +28,7 @@ pub(super) fn status(row: &Row) -> Status {
         is_last_attempt: row.get("is_last_attempt"),
         lease: row.get("lease"),
         error: row.get::<_, Option<&[u8]>>("error").map(text),
-        since: time(row.get("died_at")),
+        since: time(row.get("since")),
     }
 }
 

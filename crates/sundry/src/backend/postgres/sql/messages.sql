@@ -12,7 +12,7 @@ CREATE TABLE sundry.messages (
     id bigint PRIMARY KEY,
     due bigint NOT NULL DEFAULT 0,
     lease bigint NOT NULL DEFAULT 0,
-    died_at bigint NOT NULL DEFAULT 0,
+    since bigint NOT NULL DEFAULT 0,
     attempts bigint NOT NULL DEFAULT 0,
     state smallint NOT NULL,
     is_last_attempt boolean NOT NULL DEFAULT false,
@@ -108,12 +108,26 @@ DECLARE
         ORDER BY due LIMIT step FOR UPDATE SKIP LOCKED);
 BEGIN
     IF cardinality(lapsed) > 0 THEN
-        UPDATE sundry.messages SET state = 3, due = 0, lease = 0, died_at = due,
+        UPDATE sundry.messages SET state = 3, due = 0, lease = 0, since = due,
             error = convert_to(format('the lease of attempt %s ran out', attempts), 'UTF8')
             WHERE ctid = ANY (lapsed) AND state = 2 AND is_last_attempt;
         UPDATE sundry.messages SET state = 0, due = 0, lease = 0 WHERE ctid = ANY (lapsed);
     END IF;
     RETURN cardinality(lapsed) = step;
+END $$;
+
+-- Leases that were set while the clock was ahead run their length from now, rather than until
+-- it gets there again. Delays keep their times, so that none ends early.
+CREATE FUNCTION sundry.pull_back_leases(given bigint) RETURNS void {planned} AS $$
+DECLARE
+    now bigint := sundry.now(given);
+BEGIN
+    UPDATE sundry.messages SET due = due - since + now, since = now WHERE ctid = ANY (ARRAY(
+        SELECT m.ctid FROM sundry.queues q, LATERAL (
+            -- Ten seconds leave room for leases that are set meanwhile.
+            SELECT ctid FROM sundry.messages
+            WHERE queue = q.name AND state = 2 AND due > now AND since > now + 10000000
+            FOR UPDATE SKIP LOCKED) m));
 END $$;
 
 -- `Status::leased` for many requests, which are sorted by queue. `starts` says how many
@@ -152,7 +166,7 @@ BEGIN
                 FROM oldest WINDOW so_far AS (ORDER BY oldest.id ROWS UNBOUNDED PRECEDING)
             )
             UPDATE sundry.messages m SET
-                state = 2, due = least(now + ttls[n], {max_time}), lease = leases[n],
+                state = 2, since = now, due = least(now + ttls[n], {max_time}), lease = leases[n],
                 attempts = m.attempts + 1, is_last_attempt = m.attempts + 1 >= max_attempts[n]
             FROM shared WHERE m.ctid = place AND bytes_before < max_bytes
             RETURNING n - 1, m.id, m.attempts, m.body, NULL::bigint;
@@ -190,27 +204,27 @@ END $$;
 CREATE FUNCTION sundry.lock_messages(ids bigint[]) RETURNS SETOF sundry.messages {planned} AS $$
 BEGIN
     RETURN QUERY
-        SELECT id, due, lease, died_at, attempts, state, is_last_attempt, queue, error, ''::bytea
+        SELECT id, due, lease, since, attempts, state, is_last_attempt, queue, error, ''::bytea
         FROM sundry.messages WHERE id = ANY (ids) ORDER BY id FOR UPDATE;
 END $$;
 
 -- Stores the status of locked messages or, given their bodies, adds messages.
 CREATE FUNCTION sundry.put_messages(
-    ids bigint[], dues bigint[], leases bigint[], deaths bigint[], tries bigint[],
+    ids bigint[], dues bigint[], leases bigint[], sinces bigint[], tries bigint[],
     states smallint[], last_tries boolean[], errors bytea[], name text, bodies bytea[], topics text
 ) RETURNS void {planned} AS $$
 BEGIN
     IF bodies IS NULL THEN
         UPDATE sundry.messages m
-            SET (due, lease, died_at, attempts, state, is_last_attempt, error) = (b, c, d, e, f, g, h)
-            FROM unnest(ids, dues, leases, deaths, tries, states, last_tries, errors)
+            SET (due, lease, since, attempts, state, is_last_attempt, error) = (b, c, d, e, f, g, h)
+            FROM unnest(ids, dues, leases, sinces, tries, states, last_tries, errors)
                 u (a, b, c, d, e, f, g, h)
             WHERE m.id = a;
     ELSIF NOT EXISTS (SELECT FROM sundry.messages WHERE id = ANY (ids)) THEN
         INSERT INTO sundry.messages
-                (id, due, lease, died_at, attempts, state, is_last_attempt, error, body, queue)
+                (id, due, lease, since, attempts, state, is_last_attempt, error, body, queue)
             SELECT *, name
-            FROM unnest(ids, dues, leases, deaths, tries, states, last_tries, errors, bodies);
+            FROM unnest(ids, dues, leases, sinces, tries, states, last_tries, errors, bodies);
     END IF;
     PERFORM sundry.announce(topics);
 END $$;
@@ -229,7 +243,7 @@ DECLARE
         SELECT id FROM sundry.lock_messages(ids) WHERE queue = name AND state = 3);
 BEGIN
     UPDATE sundry.messages
-        SET state = 0, attempts = 0, is_last_attempt = false, error = NULL, died_at = 0
+        SET state = 0, attempts = 0, is_last_attempt = false, error = NULL, since = 0
         WHERE id = ANY (dead);
     PERFORM sundry.announce(topics);
     RETURN cardinality(dead);
