@@ -2,7 +2,7 @@
 //!
 //! A folder in `tests/stored/` has a store with its archive, a backup of it, and the secrets
 //! that it handed out. With `SUNDRY_TEST_KEEP=FOLDER`, the first test here leaves a new one.
-//! Its `-board`, `-gate` and `.lock` files hold nothing that lasts, and are left out.
+//! Its `-board`, `-gate`, `-shm` and `.lock` files hold nothing that lasts, and are left out.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
