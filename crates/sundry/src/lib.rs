@@ -29,6 +29,8 @@ pub mod token;
 pub mod transfer;
 mod upkeep;
 
+#[cfg(feature = "aws")]
+pub use backend::aws::{Resources as AwsResources, Stack as AwsStack};
 pub use catalog::{each_operation, parse_operation};
 pub use error::{Error, ErrorKind, Result};
 pub use handle::Sundry;

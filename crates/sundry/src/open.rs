@@ -3,10 +3,13 @@
 use std::path::Path;
 use std::sync::Arc;
 
+#[cfg(feature = "aws")]
+use crate::backend::aws;
 use crate::backend::{memory, sqlite};
 use crate::error::{Error, Result};
 use crate::handle::Sundry;
 use crate::node::{Node, Ports};
+use crate::port::{S3Settings, Store};
 use crate::time::Clock;
 
 /// The size of a cache that was never given one.
@@ -24,7 +27,8 @@ pub struct Options {
     /// Settings for S3 that beat the `AWS_*` variables, such as `("endpoint", …)`,
     /// `("region", …)`, `("access_key_id", …)` and `("secret_access_key", …)`.
     pub s3: Vec<(String, String)>,
-    /// Where the cache and the limits live, if not in the store: `memory`.
+    /// Where the cache and the limits live, if not in the store: `memory`, or
+    /// `memcached://host:port,…` with `?discovery=true` for ElastiCache and `?tls=true`.
     pub cache: Option<String>,
     /// The most bytes that the cache takes. A store remembers it for its other users.
     pub cache_size: Option<u64>,
@@ -37,7 +41,7 @@ pub struct Options {
 }
 
 impl Sundry {
-    /// Opens a folder (made on first use), `postgres://…`, `http(s)://server`, or
+    /// Opens a folder (made on first use), `postgres://…`, `aws://STACK`, `http(s)://server`, or
     /// `memory://`, a store for tests that ends with its last handle.
     pub async fn open(store: impl AsRef<Path>) -> Result<Self> {
         Self::open_with(store, Options::default()).await
@@ -56,14 +60,37 @@ impl Sundry {
             Some("postgres" | "postgresql") => {
                 direct(Box::pin(postgres_ports(url, &options)).await?, &options).await?
             }
+            Some("aws") => open_aws(url, &options).await?,
             None => direct(folder_ports(store, &options)?, &options).await?,
             Some(scheme) => {
                 return Err(Error::invalid(format!(
-                    "{scheme}:// is not a kind of store; use a folder, postgres:// or http(s)://"
+                    "{scheme}:// is not a kind of store; use a folder, postgres://, aws:// or \
+                     http(s)://"
                 )));
             }
         };
         sundry.in_namespace(options.namespace.as_deref().unwrap_or_default())
+    }
+
+    /// Like [`Sundry::open_with`], but first makes what the store needs. Only `aws://STACK`
+    /// does not do that by itself.
+    pub async fn init(store: impl AsRef<Path>, options: Options) -> Result<Self> {
+        #[cfg(feature = "aws")]
+        if let Some(url) = store.as_ref().to_str().filter(|url| url.starts_with("aws://")) {
+            aws::create_stack(&aws::Account::of(url).await?).await?;
+        }
+        Self::open_with(store, options).await
+    }
+
+    /// Opens `aws://STACK` for the stack's own function, which is told what it is made of.
+    #[cfg(feature = "aws")]
+    pub async fn open_stack(
+        url: &str,
+        stack: aws::Stack,
+        options: Options,
+    ) -> Result<(Self, aws::Resources)> {
+        let (sundry, resources) = on_aws(url, Some(stack), &options).await?;
+        Ok((sundry.in_namespace(options.namespace.as_deref().unwrap_or_default())?, resources))
     }
 
     /// Whether `folder` already holds a store.
@@ -72,14 +99,21 @@ impl Sundry {
     }
 }
 
-async fn direct(mut ports: Ports, options: &Options) -> Result<Sundry> {
+async fn direct(ports: Ports, options: &Options) -> Result<Sundry> {
+    with_s3(ports, options.s3.clone().into(), options).await
+}
+
+async fn with_s3(mut ports: Ports, s3: S3Settings, options: &Options) -> Result<Sundry> {
     match options.cache.as_deref() {
         None | Some("store") => {}
         Some("memory") => ports.cache = Arc::new(memory_store(options)),
-        Some(_) => return Err(Error::invalid("the cache is `store` or `memory`")),
+        Some(url) if url.starts_with("memcached://") => ports.cache = memcached(url, options)?,
+        Some(_) => {
+            return Err(Error::invalid("the cache is `store`, `memory` or memcached://host:port"));
+        }
     }
     let node = Node::new(ports, options.clock.clone());
-    node.set_s3_settings(options.s3.clone().into());
+    node.set_s3_settings(s3);
     if let Some(objects) = &options.objects {
         let place = files_place(objects)?;
         if options.moved_objects {
@@ -173,4 +207,38 @@ fn connect(url: &str, options: &Options) -> Result<Sundry> {
 #[cfg(not(feature = "remote"))]
 fn connect(_: &str, _: &Options) -> Result<Sundry> {
     Err(Error::invalid("opening a server needs the `remote` feature of the sundry crate"))
+}
+
+#[cfg(feature = "aws")]
+async fn on_aws(
+    url: &str,
+    stack: Option<aws::Stack>,
+    options: &Options,
+) -> Result<(Sundry, aws::Resources)> {
+    let account = aws::Account::of(url).await?;
+    let resources = aws::Resources::open(&account, stack, "stream", options.clock.clone()).await?;
+    // Settings for files name another service, such as R2, where the account's keys are no use.
+    let s3 = if options.s3.is_empty() { account.s3_settings() } else { options.s3.clone().into() };
+    Ok((with_s3(resources.ports(), s3, options).await?, resources))
+}
+
+#[cfg(feature = "aws")]
+async fn open_aws(url: &str, options: &Options) -> Result<Sundry> {
+    // Boxed, so that opening a folder does not carry the SDK's state.
+    Ok(Box::pin(on_aws(url, None, options)).await?.0)
+}
+
+#[cfg(not(feature = "aws"))]
+async fn open_aws(_: &str, _: &Options) -> Result<Sundry> {
+    Err(Error::invalid("this build has no aws://; build Sundry with `--features aws`"))
+}
+
+#[cfg(feature = "memcached")]
+fn memcached(url: &str, options: &Options) -> Result<Arc<dyn Store>> {
+    Ok(Arc::new(crate::backend::memcached::Memcached::open(url, options.clock.clone())?))
+}
+
+#[cfg(not(feature = "memcached"))]
+fn memcached(_: &str, _: &Options) -> Result<Arc<dyn Store>> {
+    Err(Error::invalid("memcached:// needs the `memcached` feature of the sundry crate"))
 }

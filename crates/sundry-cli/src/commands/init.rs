@@ -1,16 +1,17 @@
 //! `sundry init`
 
 use clap::Args;
-use sundry::{Options, Result};
+use sundry::{Options, Result, Sundry};
 
 use crate::context::{Context, Exit};
 use crate::output::note;
 
-/// Create what a store needs. A folder or PostgreSQL does this on first use too
+/// Create what a store needs: on AWS, a table and a bucket. A folder or PostgreSQL does this on first use too
 #[derive(Args)]
 #[command(after_help = "\
 Examples:
   sundry init --store /var/lib/sundry --objects s3://archive/sundry
+  sundry init --store aws://scratch
   sundry init --objects /mnt/new-disk/objects --moved-objects")]
 pub struct Init {
     /// The store's files have been moved to the place that --objects names
@@ -24,7 +25,11 @@ impl Init {
         if options.moved_objects && options.objects.is_none() {
             return Err(sundry::Error::invalid("--moved-objects needs --objects"));
         }
-        cx.open_with(options).await?.check_health().await?;
+        let sundry = match cx.settings.store()? {
+            url if url.contains("://") => Sundry::init(url, options).await?,
+            _ => cx.open_with(options).await?,
+        };
+        sundry.check_health().await?;
         note!("the store is ready");
         Ok(Exit::YES)
     }

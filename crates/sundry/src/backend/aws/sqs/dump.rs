@@ -1,0 +1,150 @@
+//! Export and import. SQS shows a message only by delivering it, so of the jobs only the dead
+//! ones can be exported.
+
+use async_trait::async_trait;
+use hashbrown::HashMap;
+use tokio::sync::mpsc::Sender;
+
+use super::Sqs;
+use super::envelope::{Envelope, Id};
+use super::queue::{Queue, all};
+use crate::bounds::{MAX_ITEMS, MAX_REQUEST_BYTES};
+use crate::error::{Error, ErrorKind, Result};
+use crate::port::{Dump, Item, Key, Marks, Message, Record, State, Status, UniqueKey};
+
+/// Starts the name of each space that is this back end's own.
+const OWN_SPACES: &str = "aws-";
+
+/// Numbers the jobs of a dump from 1 up.
+#[derive(Default)]
+struct Numbers(HashMap<String, u64>);
+
+impl Numbers {
+    fn of(&mut self, id: String) -> u64 {
+        let next = self.0.len() as u64 + 1;
+        *self.0.entry(id).or_insert(next)
+    }
+}
+
+#[async_trait]
+impl Dump for Sqs {
+    async fn dump(&self, leave_waiting: bool, out: Sender<Item>) -> Result<Marks> {
+        let mut queues = Vec::new();
+        for name in self.names("", None, usize::MAX).await? {
+            let queue = self.find(&name).await?;
+            queues.push((name, queue));
+        }
+        if !leave_waiting {
+            for (name, queue) in &queues {
+                check_empty(name, queue.as_ref()).await?;
+            }
+            check_empty("of events", self.shared().await.ok().as_ref()).await?;
+        }
+
+        let (mut own, mut start) = (Vec::new(), None);
+        loop {
+            let records;
+            (records, start) = self.table.durable(start).await?;
+            for (key, record) in records {
+                match key.space().starts_with(OWN_SPACES) {
+                    true => own.extend(record.expires.is_some().then_some((key, record))),
+                    false => out.send(Item::Record(key, record)).await?,
+                }
+            }
+            if start.is_none() {
+                break;
+            }
+        }
+
+        let mut numbers = Numbers::default();
+        for (name, queue) in queues {
+            out.send(Item::Queue(name)).await?;
+            if let Some(queue) = queue {
+                dump_queue(&queue, &own, &mut numbers, &out).await?;
+            }
+        }
+        Ok(Marks { last_id: numbers.0.len() as u64, ..Marks::default() })
+    }
+
+    /// An import takes more than a microsecond a message, so the next one starts past its ids.
+    async fn reserve(&self, _: Marks) -> Result<u64> {
+        Ok(self.table.time().micros())
+    }
+
+    async fn load(
+        &self,
+        queue: &str,
+        messages: Vec<Message>,
+        uniques: Vec<UniqueKey>,
+    ) -> Result<()> {
+        if !messages.is_empty() {
+            self.check_takes(queue)?;
+        }
+        let queue = &self.find_or_make(queue).await?;
+        let load = |Message { id, body, status }| async move {
+            let Status { state, due, attempts, error, since, .. } = status;
+            let envelope =
+                Envelope { attempts, error, ..queue.wrap(Id(id.into()), body, due).await? };
+            match state {
+                State::Dead => queue.bury(&envelope, since).await.map(|()| None),
+                _ => Ok(Some(envelope)),
+            }
+        };
+        let waiting = all(messages.into_iter().map(load).collect()).await?;
+        queue.send_again(&Vec::from_iter(waiting.into_iter().flatten())).await?;
+        let keys =
+            uniques.iter().map(|it| queue.restore_unique(&it.key, Id(it.id.into()), it.expires));
+        all(keys.collect()).await.map(drop)
+    }
+}
+
+async fn check_empty(name: &str, queue: Option<&Queue>) -> Result<()> {
+    let Some(queue) = queue else { return Ok(()) };
+    let depth = queue.calls.depth().await?;
+    match depth.ready + depth.delayed + depth.running {
+        0 => Ok(()),
+        waiting => Err(Error::new(
+            ErrorKind::Conflict,
+            format!(
+                "{waiting} messages wait in the queue {}, and SQS cannot list them; let the queue \
+                 drain, or export with --leave-waiting",
+                name.trim_start_matches('/')
+            ),
+        )),
+    }
+}
+
+async fn dump_queue(
+    queue: &Queue,
+    own: &[(Key, Record)],
+    numbers: &mut Numbers,
+    out: &Sender<Item>,
+) -> Result<()> {
+    let mut after = None;
+    loop {
+        let page = queue.dead(after.as_deref(), MAX_ITEMS, MAX_REQUEST_BYTES).await?;
+        let Some(last) = page.last() else { break };
+        after = Some(last.id.clone());
+        for dead in page {
+            let (attempts, error, died_at) = (dead.attempts, dead.error, dead.died_at);
+            let status = Status {
+                state: State::Dead,
+                attempts,
+                error,
+                since: died_at,
+                ..Status::new(died_at, died_at)
+            };
+            let message = Message { id: numbers.of(dead.id), body: dead.body, status };
+            out.send(Item::Message(message)).await?;
+        }
+    }
+    for (key, record) in own {
+        if let (Some((key, id)), Some(expires)) =
+            (queue.unique_key(&key.text, record), record.expires)
+        {
+            let id = numbers.of(id.to_string());
+            out.send(Item::Unique(UniqueKey { key: key.to_owned(), id, expires })).await?;
+        }
+    }
+    Ok(())
+}
