@@ -59,6 +59,7 @@ pub enum Command {
     #[command(flatten)]
     Transfer(transfer::Transfer),
     Serve(serve::Serve),
+    Lambda(lambda::Lambda),
     Init(init::Init),
     Status(status::Status),
     Completions(manual::Completions),
@@ -80,6 +81,7 @@ impl Command {
             Self::Token(command) => command.run(cx).await,
             Self::Transfer(command) => command.run(cx).await,
             Self::Serve(command) => command.run(cx).await,
+            Self::Lambda(command) => command.run(cx).await,
             Self::Init(command) => command.run(cx).await,
             Self::Status(command) => command.run(cx).await,
             Self::Completions(command) => command.run(cx),

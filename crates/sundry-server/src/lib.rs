@@ -17,6 +17,8 @@ mod body;
 mod call;
 mod console;
 mod cors;
+#[cfg(feature = "aws")]
+mod lambda;
 mod listen;
 #[cfg(doctest)]
 mod manual;
@@ -29,4 +31,6 @@ mod unsent;
 mod upkeep;
 
 pub use app::{App, Config};
+#[cfg(feature = "aws")]
+pub use lambda::Function;
 pub use listen::serve;

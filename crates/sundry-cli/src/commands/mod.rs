@@ -3,6 +3,7 @@
 pub mod audit;
 pub mod cache;
 pub mod init;
+pub mod lambda;
 pub mod limit;
 pub mod lock;
 mod lock_run;

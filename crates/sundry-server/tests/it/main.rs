@@ -3,10 +3,13 @@
 
 mod access;
 mod audit;
+#[cfg(feature = "aws")]
+mod aws;
 mod blocks;
 mod conformance;
 mod embedded;
 mod fixture;
+mod memcached;
 mod postgres;
 mod s3;
 mod stored;

@@ -1,0 +1,74 @@
+//! `sundry lambda`
+
+use clap::Args;
+use sundry::Result;
+use sundry::token::Grant;
+
+use crate::context::{Context, Exit};
+
+/// Run as an AWS Lambda function
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  exec \"$LAMBDA_TASK_ROOT/sundry\" lambda    # as the function's bootstrap")]
+pub struct Lambda {
+    /// Open this to callers with no token, on any site's pages. It can be repeated
+    #[arg(long, env = "SUNDRY_PUBLIC", value_name = "BLOCK:PATTERN:VERB", value_delimiter = ',')]
+    #[cfg_attr(not(feature = "aws"), allow(dead_code))]
+    public: Vec<Grant>,
+}
+
+#[cfg(feature = "aws")]
+impl Lambda {
+    pub async fn run(self, cx: &Context) -> Result<Exit> {
+        use sundry::{Error, Sundry};
+
+        let store = cx.settings.store()?;
+        if std::env::var_os("AWS_LAMBDA_RUNTIME_API").is_none() {
+            return Err(Error::invalid(
+                "this runs only inside Lambda; `sundry serve` runs anywhere",
+            ));
+        }
+        let options = cx.settings.options()?;
+        if !store.contains("://")
+            || store == "memory://"
+            || options.cache.as_deref() == Some("memory")
+        {
+            return Err(Error::invalid(
+                "a function's instances share no folder and no memory; use aws:// or postgres://",
+            ));
+        }
+        let config =
+            sundry_server::Config { root_token: options.token.clone(), public: self.public };
+        let (sundry, resources) = match template_stack() {
+            Some(stack) => {
+                let (sundry, resources) = Sundry::open_stack(store, stack, options).await?;
+                (sundry, Some(resources))
+            }
+            None => (cx.open_with(options).await?, None),
+        };
+        sundry_server::Function::new(sundry, resources, config)?.run().await?;
+        Ok(Exit::YES)
+    }
+}
+
+/// The stack that the template describes in its function's environment.
+#[cfg(feature = "aws")]
+fn template_stack() -> Option<sundry::AwsStack> {
+    let variable = |name| std::env::var(format!("SUNDRY_STACK_{name}")).ok();
+    Some(sundry::AwsStack {
+        id: variable("ID")?,
+        bucket: variable("BUCKET")?,
+        events_queue: variable("EVENTS"),
+        refuses_events: variable("STREAMS")? != "true",
+    })
+}
+
+#[cfg(not(feature = "aws"))]
+impl Lambda {
+    pub async fn run(self, _: &Context) -> Result<Exit> {
+        Err(sundry::Error::invalid(
+            "this build cannot run on Lambda; build it with `--features aws`",
+        ))
+    }
+}

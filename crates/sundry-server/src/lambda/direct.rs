@@ -1,0 +1,41 @@
+//! Direct invocations. IAM has admitted the caller, who may do what the root token may.
+
+use bytes::Bytes;
+use http::Request;
+use http::header::AUTHORIZATION;
+use http_body_util::Full;
+use serde::Serialize;
+use serde_json::value::RawValue;
+use sundry::table::{GetRow, Row};
+use sundry::{Error, Result};
+
+use super::{Function, parse, reply};
+
+/// Answers as `POST /v1/ops` does.
+pub(super) async fn operations(function: &Function, json: String) -> Result<Box<RawValue>> {
+    let token = function.config.root_token.as_deref().unwrap_or_default();
+    let request = Request::post("/v1/ops")
+        .header(AUTHORIZATION, format!("Bearer {token}"))
+        .body(Full::new(Bytes::from(json)));
+    let response = function.handle(request.map_err(Error::internal)?).await?;
+    let body: &RawValue = serde_json::from_slice(response.body()).map_err(Error::internal)?;
+    if response.status().is_success() { reply(&body) } else { Err(parse(body)?) }
+}
+
+pub(super) async fn operation(function: &Function, json: &RawValue) -> Result<Box<RawValue>> {
+    let [outcome]: [Box<RawValue>; 1] = parse(&operations(function, format!("[{json}]")).await?)?;
+    Ok(outcome)
+}
+
+/// Answers small-data-service's `{"id":…}` from the table `default`.
+pub(super) async fn row(function: &Function, id: &RawValue) -> Result<Box<RawValue>> {
+    #[derive(Serialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Found {
+        status_code: u16,
+        body: Option<Row>,
+    }
+
+    let get = GetRow { table: "default".into(), key: parse(id)? };
+    reply(&Found { status_code: 200, body: function.sundry.call(get).await? })
+}

@@ -1,0 +1,62 @@
+//! A move from a folder to AWS, and back.
+
+use std::time::Duration;
+
+use sundry::names::Skip;
+use sundry::queue::{Counts, NewJob, Retry};
+use sundry::table::TableOptions;
+use sundry::transfer::ExportOptions;
+use sundry::{ErrorKind, Options, Sundry};
+
+use super::fixture_with;
+use crate::fixture::{LONG, assert_fails};
+
+const EXPORT: ExportOptions = ExportOptions { archives: false, leave_waiting: false };
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs ministack: run scripts/test"]
+async fn a_store_moves_to_aws_and_back() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = |name| folder.path().join(name);
+    let aws = fixture_with(Options::default()).await.sundry.in_namespace("").unwrap();
+    let (first, last) =
+        (Sundry::open(path("a")).await.unwrap(), Sundry::open(path("b")).await.unwrap());
+
+    let (queue, large) = (first.queue("q"), "x".repeat(500_000));
+    let unique = NewJob::new(&large).unwrap().unique("k").unique_for(LONG);
+    queue.push_job(unique.clone()).await.unwrap();
+    let receipts = vec![queue.receive(1, LONG, Duration::ZERO).await.unwrap().remove(0).receipt];
+    first
+        .call(Retry { queue: "q".into(), receipts, dead: true, ..Retry::default() })
+        .await
+        .unwrap();
+    queue.push(&1).await.unwrap();
+    queue.push_job(NewJob::new(&2).unwrap().delay(LONG)).await.unwrap();
+    let mut names = first.pool("p").take_many(3).await.unwrap();
+    let fence = first.lock("l").ttl(LONG).acquire().await.unwrap().fence;
+    first.table("t").load(&b"id\n7\n"[..], TableOptions::key("id")).await.unwrap();
+    first.export(path("there"), EXPORT).await.unwrap();
+
+    aws.import(path("there")).await.unwrap();
+    let counts = Counts { ready: 1, delayed: 1, running: 0, dead: 1 };
+    assert_eq!(aws.queue("q").counts().await, Ok(counts));
+    aws.cache().set("k", "v", None).await.unwrap();
+    assert_fails(aws.export(path("back"), EXPORT).await, ErrorKind::Conflict, "2 messages wait");
+
+    let check = async |sundry: &Sundry| {
+        assert!(sundry.queue("q").push_job(unique.clone()).await.unwrap().duplicate);
+        assert_eq!(sundry.lock("l").show().await.unwrap().unwrap().fence, fence);
+        assert!(sundry.table("t").get("7").await.unwrap().is_some());
+        sundry.call(Skip { pool: "p".into(), count: 0 }).await.unwrap();
+        sundry.pool("p").take().await.unwrap()
+    };
+    names.push(check(&aws).await);
+    aws.export(path("back"), ExportOptions { leave_waiting: true, ..EXPORT }).await.unwrap();
+    last.import(path("back")).await.unwrap();
+    names.push(check(&last).await);
+
+    assert_eq!(first.pool("p").take_many(2).await.unwrap(), names[3..]);
+    assert_eq!(last.cache().get("k").await, Ok(None));
+    assert_eq!(last.queue("q").redrive().await, Ok(1));
+    assert_eq!(last.queue("q").pop().await.unwrap().unwrap().parse(), Ok(large));
+}
