@@ -3,6 +3,10 @@
 --
 -- Nothing here deadlocks: whoever waits for messages takes them in the order of their ids,
 -- and unique keys in the order of queue and key. All others skip what is locked.
+--
+-- A vacuum that finds the table empty makes the planner think that any index is free to walk.
+-- So each statement can use only the right one: none joins on `id`, IS TRUE hides a condition
+-- from the partial indexes, and BETWEEN keeps `queue` in an order that the primary key lacks.
 
 CREATE TABLE sundry.queues (name text COLLATE "C" PRIMARY KEY);
 
@@ -110,7 +114,7 @@ BEGIN
     IF cardinality(lapsed) > 0 THEN
         UPDATE sundry.messages SET state = 3, due = 0, lease = 0, since = due,
             error = convert_to(format('the lease of attempt %s ran out', attempts), 'UTF8')
-            WHERE ctid = ANY (lapsed) AND state = 2 AND is_last_attempt;
+            WHERE ctid = ANY (lapsed) AND (state = 2 AND is_last_attempt) IS TRUE;
         UPDATE sundry.messages SET state = 0, due = 0, lease = 0 WHERE ctid = ANY (lapsed);
     END IF;
     RETURN cardinality(lapsed) = step;
@@ -158,8 +162,8 @@ BEGIN
         RETURN QUERY
             WITH oldest AS (
                 SELECT m.ctid AS place, m.id, octet_length(m.body) AS bytes
-                FROM sundry.messages m WHERE m.queue = name AND m.state = 0
-                ORDER BY m.id LIMIT starts[last] + counts[last] FOR UPDATE SKIP LOCKED
+                FROM sundry.messages m WHERE m.queue BETWEEN name AND name AND m.state = 0
+                ORDER BY m.queue, m.id LIMIT starts[last] + counts[last] FOR UPDATE SKIP LOCKED
             ), shared AS (
                 SELECT place, sum(bytes) OVER so_far - bytes AS bytes_before,
                     first - 1 + width_bucket(row_number() OVER so_far - 1, own_starts) AS n
@@ -175,8 +179,7 @@ BEGIN
         IF leased <= starts[last] THEN
             -- A ready message that is left was locked by somebody who may yet not take it.
             next_in := least(
-                (SELECT 0 FROM sundry.messages m WHERE m.queue = name AND m.state = 0
-                    ORDER BY m.id LIMIT 1),
+                (SELECT 0 FROM sundry.messages m WHERE m.queue = name AND m.state = 0 LIMIT 1),
                 (SELECT due - now FROM sundry.messages WHERE queue = name AND state IN (1, 2)
                     ORDER BY due LIMIT 1));
             RETURN QUERY SELECT n - 1, NULL::bigint, NULL::bigint, NULL::bytea, next_in
@@ -191,13 +194,15 @@ CREATE FUNCTION sundry.ack(given bigint, queues text[], ids bigint[], leases big
 RETURNS SETOF bigint {planned} AS $$
 DECLARE
     now bigint := sundry.now(given);
+    r record;
 BEGIN
-    -- IS TRUE keeps the planner to the primary key.
-    RETURN QUERY DELETE FROM sundry.messages m
-        USING unnest(queues, ids, leases) WITH ORDINALITY u (queue, id, lease, n)
-        WHERE m.id = u.id
-            AND (m.queue = u.queue AND m.state = 2 AND m.lease = u.lease AND now < m.due) IS TRUE
-        RETURNING n;
+    FOR r IN SELECT * FROM unnest(queues, ids, leases) WITH ORDINALITY u (queue, id, lease, n) LOOP
+        DELETE FROM sundry.messages WHERE id = r.id
+            AND (queue = r.queue AND state = 2 AND lease = r.lease AND now < due) IS TRUE;
+        IF FOUND THEN
+            RETURN NEXT r.n;
+        END IF;
+    END LOOP;
 END $$;
 
 -- Locks messages until the commit, and reads them without their bodies.
@@ -213,13 +218,18 @@ CREATE FUNCTION sundry.put_messages(
     ids bigint[], dues bigint[], leases bigint[], sinces bigint[], tries bigint[],
     states smallint[], last_tries boolean[], errors bytea[], name text, bodies bytea[], topics text
 ) RETURNS void {planned} AS $$
+DECLARE
+    r record;
 BEGIN
     IF bodies IS NULL THEN
-        UPDATE sundry.messages m
-            SET (due, lease, since, attempts, state, is_last_attempt, error) = (b, c, d, e, f, g, h)
-            FROM unnest(ids, dues, leases, sinces, tries, states, last_tries, errors)
-                u (a, b, c, d, e, f, g, h)
-            WHERE m.id = a;
+        FOR r IN SELECT * FROM unnest(ids, dues, leases, sinces, tries, states, last_tries, errors)
+            u (id, due, lease, since, attempts, state, is_last_attempt, error)
+        LOOP
+            UPDATE sundry.messages SET
+                due = r.due, lease = r.lease, since = r.since, attempts = r.attempts,
+                state = r.state, is_last_attempt = r.is_last_attempt, error = r.error
+                WHERE id = r.id;
+        END LOOP;
     ELSIF NOT EXISTS (SELECT FROM sundry.messages WHERE id = ANY (ids)) THEN
         INSERT INTO sundry.messages
                 (id, due, lease, since, attempts, state, is_last_attempt, error, body, queue)
