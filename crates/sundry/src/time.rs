@@ -127,6 +127,10 @@ impl FromStr for Span {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
+        // humantime reads it as months, which would hold a lock for far longer than was meant.
+        if text.split(|c: char| !c.is_alphabetic()).any(|unit| unit == "M") {
+            return Err(Error::invalid(format!("{text:?} is unclear: write m or months, not M")));
+        }
         humantime::parse_duration(text).map(Self).map_err(|cause| {
             Error::invalid(match text.trim().parse::<f64>() {
                 Ok(number) if number > 0.0 && number.is_finite() => {
@@ -291,6 +295,12 @@ mod tests {
     fn a_bare_number_is_refused_with_an_example() {
         let error = serde_json::from_str::<Span>("60").unwrap_err();
         assert!(error.to_string().contains("as in 60s"), "{error}");
+    }
+
+    #[test]
+    fn a_capital_m_is_refused() {
+        assert!("5M".parse::<Span>().unwrap_err().to_string().contains("m or months"));
+        assert!("5months".parse::<Span>().is_ok());
     }
 
     #[test]

@@ -7,6 +7,7 @@ mod faults;
 mod harness;
 mod serving;
 mod settings;
+mod store_files;
 mod streams;
 mod tables;
 mod transfer;

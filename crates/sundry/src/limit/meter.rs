@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::rate::Rate;
+use super::slots::Slots;
 
 /// A sliding window keeps each hit up to this limit, and this many slots above it.
 const SLOTS: u64 = 64;
@@ -33,8 +34,8 @@ pub(super) struct Meter {
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 enum Usage {
-    /// Each slot's end and cost, oldest first. A slot ends a window after its latest hit.
-    Sliding(Vec<(u64, u64)>),
+    /// A slot ends a window after its latest hit.
+    Sliding(Slots),
     Fixed(u64),
     /// What was missing from the bucket at `at`, in tokens times the window.
     Bucket {
@@ -46,7 +47,7 @@ enum Usage {
 impl Meter {
     pub fn new(algorithm: Algorithm, rate: Rate) -> Self {
         let usage = match algorithm {
-            Algorithm::Sliding => Usage::Sliding(Vec::new()),
+            Algorithm::Sliding => Usage::Sliding(Slots::default()),
             Algorithm::Fixed => Usage::Fixed(0),
             Algorithm::Bucket => Usage::Bucket { missing: 0, at: 0 },
         };
@@ -72,7 +73,7 @@ impl Meter {
     /// Gives back what time has freed.
     pub fn advance(&mut self, rate: Rate, now: u64) {
         match &mut self.usage {
-            Usage::Sliding(slots) => slots.retain(|&(end, _)| now < end),
+            Usage::Sliding(slots) => slots.drop_ended(now),
             Usage::Fixed(_) => {}
             Usage::Bucket { missing, at } => {
                 *missing = missing
@@ -84,7 +85,7 @@ impl Meter {
 
     pub fn count(&self) -> u64 {
         match &self.usage {
-            Usage::Sliding(slots) => slots.iter().map(|(_, cost)| cost).sum(),
+            Usage::Sliding(slots) => slots.total,
             Usage::Fixed(count) => *count,
             Usage::Bucket { missing, .. } => missing.div_ceil(self.window.into()) as u64,
         }
@@ -98,11 +99,11 @@ impl Meter {
         }
         let fits_at = match &self.usage {
             Usage::Sliding(slots) => {
-                let frees_enough = |(_, cost): &&(u64, u64)| {
+                let frees_enough = |(_, cost): &(u64, u64)| {
                     excess = excess.saturating_sub(*cost);
                     excess == 0
                 };
-                slots.iter().find(frees_enough).map_or(self.idle_at, |&(end, _)| end)
+                slots.iter().find(frees_enough).map_or(self.idle_at, |(end, _)| end)
             }
             Usage::Fixed(_) => self.idle_at,
             Usage::Bucket { missing, at } => {
@@ -120,10 +121,7 @@ impl Meter {
             Usage::Sliding(slots) => {
                 let end = self.idle_at.max(now + window);
                 let width = if rate.limit > SLOTS { window / SLOTS } else { 1 };
-                match slots.last_mut() {
-                    Some(last) if last.0 / width == end / width => *last = (end, last.1 + cost),
-                    _ => slots.push((end, cost)),
-                }
+                slots.add(end, cost, width);
                 self.idle_at = end;
             }
             Usage::Fixed(count) => {

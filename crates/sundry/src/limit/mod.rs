@@ -14,6 +14,7 @@ mod layer;
 mod meter;
 mod operations;
 mod rate;
+mod slots;
 
 use std::time::{Duration, Instant};
 

@@ -278,7 +278,7 @@ mod tests {
         let mut trial = Trial::new(Algorithm::Sliding, 1_000_000);
         for step in 0..3_000 {
             trial.judge(1_700_000_000_000_000 + step * 50, 700, true);
-            assert!(trial.record.as_ref().unwrap().value.len() < 1_000);
+            assert!(trial.record.as_ref().unwrap().value.len() < 500);
         }
     }
 }

@@ -1,5 +1,6 @@
 //! The port for files: a folder, or a prefix in S3, R2 or MinIO.
 
+use std::os::unix::fs::DirBuilderExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -44,7 +45,11 @@ impl Files {
         if let Some(path) = place.strip_prefix("s3://") {
             return Ok(Self { objects: open_s3(path, s3)?, folder: None });
         }
-        std::fs::create_dir_all(place).map_err(|error| Error::from(error).at(place))?;
+        std::fs::DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(place)
+            .map_err(|error| Error::from(error).at(place))?;
         let objects = LocalFileSystem::new_with_prefix(place)?.with_fsync(true);
         Ok(Self { objects: Arc::new(objects), folder: Some(place.into()) })
     }

@@ -12,7 +12,7 @@ use super::CacheSize;
 use super::board::Board;
 use super::records;
 use super::schema::{self, Role};
-use super::turn::Turnstile;
+use super::turn::{Turnstile, open_private};
 use super::writer::{Job, Setup, Transaction, Writer};
 use crate::error::{Error, Result};
 use crate::port::{Answer, Key, Listener, Record, Rule, Topic, downcast};
@@ -49,6 +49,13 @@ impl Database {
         let path = folder.join(role.file_name());
         let open = || -> Result<Self> {
             let board = Board::open(&path)?;
+            // SQLite gives its other files the same mode. Only a new file may be opened here:
+            // closing one drops all of this process's locks on it.
+            if !path.exists() {
+                let turnstile = Turnstile::open(&path)?;
+                let _turn = turnstile.enter()?;
+                (!path.exists()).then(|| open_private(&path)).transpose()?;
+            }
             let connection = schema::connect(&path, role)?;
             if !schema::is_created(&connection)? {
                 let turnstile = Turnstile::open(&path)?;
@@ -97,7 +104,7 @@ impl Database {
     pub fn get(&self, key: &str) -> Result<Option<Record>> {
         let recent = self.recent.get_or_init(|| {
             let bytes =
-                self.max_bytes.map_or(MAX_RECENT_BYTES / 8, |max| max.min(MAX_RECENT_BYTES));
+                self.max_bytes.map_or(MAX_RECENT_BYTES / 8, |max| (max / 4).min(MAX_RECENT_BYTES));
             Cache::with_weighter((bytes / 1000) as usize, bytes, ByBytes)
         });
         let version = self.board.version(Topic::of(key));

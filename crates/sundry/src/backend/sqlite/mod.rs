@@ -15,7 +15,7 @@ mod store;
 mod turn;
 mod writer;
 
-use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
@@ -81,6 +81,13 @@ fn prepare(folder: &Path) -> Result<()> {
         if let Some(parent) = folder.parent() {
             std::fs::File::open(parent)?.sync_all()?;
         }
+    }
+    let owner = folder.join(Role::State.file_name()).metadata().map_or(0, |file| file.uid());
+    if owner != 0 && rustix::process::geteuid().is_root() {
+        return Err(Error::invalid(format!(
+            "the store belongs to the user {owner}, who could not use the files that root makes; \
+             run this with sudo -u '#{owner}', or go through a server"
+        )));
     }
     if is_on_network(folder)? {
         return Err(Error::invalid(

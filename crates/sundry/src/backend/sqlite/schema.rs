@@ -87,6 +87,8 @@ pub(super) fn connect(path: &Path, role: Role) -> Result<Connection> {
     connection.busy_timeout(Duration::from_secs(10))?;
     // It would cost a command more than its commit. The writer decides instead.
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+    // Otherwise SQLite plans some statements again for each new value that they are given.
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
     connection.set_prepared_statement_cache_capacity(64);
     let synchronous = if role == Role::State { "FULL" } else { "NORMAL" };
     connection

@@ -79,6 +79,9 @@ impl Store for Sqlite {
     }
 
     fn cache_size(&self) -> Option<u64> {
+        if self.cache.get().is_none() && !self.folder.join(Role::Cache.file_name()).exists() {
+            return Some(self.cache_size.default);
+        }
         self.database(Kind::Cached).ok()?.max_bytes
     }
 

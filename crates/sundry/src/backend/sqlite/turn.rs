@@ -2,6 +2,7 @@
 //! take it again before a sleeping command woke up.
 
 use std::fs::{File, TryLockError};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -30,8 +31,14 @@ impl Turnstile {
 }
 
 pub(super) fn open_beside(database: &Path, suffix: &str) -> Result<File> {
-    let path = database.with_extension(format!("db-{suffix}"));
-    Ok(File::options().read(true).write(true).create(true).truncate(false).open(path)?)
+    open_private(&database.with_extension(format!("db-{suffix}")))
+}
+
+/// Makes the file if need be, for its owner alone unless a group may write to the folder.
+pub(super) fn open_private(path: &Path) -> Result<File> {
+    let is_shared = path.with_file_name(".").metadata()?.mode() & 0o020 != 0;
+    let mode = if is_shared { 0o660 } else { 0o600 };
+    Ok(File::options().read(true).write(true).create(true).truncate(false).mode(mode).open(path)?)
 }
 
 /// Polls, because a blocking lock has no timeout and its holder may be suspended.
