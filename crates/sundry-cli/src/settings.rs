@@ -12,6 +12,7 @@ use sundry::{Error, Options, Result};
 use crate::input;
 
 const MAX_FILE_BYTES: usize = 64 << 10;
+const PATH_SETTINGS: [&str; 3] = ["store", "objects", "token_file"];
 /// `SUNDRY_OBJECTS_ENDPOINT` and its like.
 const S3_SETTINGS: [&str; 5] =
     ["endpoint", "region", "access_key_id", "secret_access_key", "session_token"];
@@ -69,6 +70,19 @@ impl Setting {
         Error::invalid(format!("{} (from {}): {cause}", self.name, self.source))
     }
 
+    /// Refuses a mistyped address, which as a folder would be a place that nobody meant.
+    fn check_place(&self) -> Result<()> {
+        let place = self.text().filter(|place| !place.contains("://")).unwrap_or_default();
+        let first = first_part(place);
+        match first.rsplit_once(':') {
+            None => Ok(()),
+            Some((_, port)) if port.parse::<u16>().is_ok() => {
+                Err(self.refuse(format_args!("a server is written http://{first}")))
+            }
+            Some(_) => Err(self.refuse("an address has ://, and a folder with a colon needs ./")),
+        }
+    }
+
     fn or(self, default: impl FnOnce() -> Option<String>) -> Self {
         Self { value: self.value.or_else(default), ..self }
     }
@@ -121,20 +135,12 @@ impl Settings {
         match self.store.text() {
             None => Err(Error::invalid("this user has no home folder; name a store with --store")),
             Some("") => Err(self.store.refuse("it is empty")),
-            // Made as a folder, it would be a second store that nobody meant.
-            Some(store)
-                if !store.contains('/')
-                    && store
-                        .rsplit_once(':')
-                        .is_some_and(|(_, port)| port.parse::<u16>().is_ok()) =>
-            {
-                Err(self.store.refuse(format_args!("a server is written http://{store}")))
-            }
-            Some(store) => Ok(store),
+            Some(store) => self.store.check_place().map(|()| store),
         }
     }
 
     pub fn options(&self) -> Result<Options> {
+        self.objects.check_place()?;
         let size = self.cache_size.text().map(str::parse::<bytesize::ByteSize>).transpose();
         let size = size.map_err(|_| self.cache_size.refuse("it is a size such as 256MB"))?;
         let mut s3 = Vec::new();
@@ -178,6 +184,10 @@ impl Settings {
     }
 }
 
+fn first_part(place: &str) -> &str {
+    place.split('/').next().unwrap_or_default()
+}
+
 /// An empty variable counts as unset.
 fn variable(name: &str) -> Result<Option<String>> {
     let value = std::env::var_os(name).filter(|value| !value.is_empty());
@@ -194,6 +204,14 @@ fn find(name: &'static str, flag: Option<String>, files: &mut [ConfigFile]) -> R
     offers.extend(files.iter_mut().map(|file| (file.take(name), file.path.display().to_string())));
     let winner = offers.into_iter().find(|(value, _)| value.is_some());
     let (value, source) = winner.unwrap_or((None, "the default".into()));
+    // No shell expands the tilde in `--store=~/data`, in a service's variables or in a file.
+    let value =
+        value.map(|text| match (Path::new(&text).strip_prefix("~"), std::env::home_dir()) {
+            (Ok(rest), Some(home)) if PATH_SETTINGS.contains(&name) => {
+                home.join(rest).display().to_string()
+            }
+            _ => text,
+        });
     Ok(Setting { name, value, source })
 }
 
@@ -221,16 +239,14 @@ impl ConfigFile {
             toml::Value::Integer(number) => number.to_string(),
             other => format!("a {}", other.type_str()),
         };
-        if !matches!(name, "store" | "objects" | "token_file")
-            || text.contains("://")
+        // With a colon it is an address, perhaps a mistyped one.
+        if !PATH_SETTINGS.contains(&name)
             || text.is_empty()
+            || text.starts_with('~')
+            || first_part(&text).contains(':')
         {
             return Some(text);
         }
-        let path = match Path::new(&text).strip_prefix("~") {
-            Ok(in_home) => std::env::home_dir()?.join(in_home),
-            Err(_) => self.path.with_file_name("").join(text),
-        };
-        Some(path.display().to_string())
+        Some(self.path.with_file_name(text).display().to_string())
     }
 }

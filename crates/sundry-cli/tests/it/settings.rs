@@ -115,3 +115,17 @@ fn completions_and_man_pages_know_the_commands() {
     home.run("man pages").ok();
     assert!(home.path("pages/sundry-lock-run.1").exists());
 }
+
+#[test]
+fn a_tilde_is_the_home_folder_and_a_mistyped_address_is_no_folder() {
+    let home = Home::new();
+    home.run("name --store=~/data").ok();
+    assert!(home.path("data/state.db").exists() && !home.path("~").exists());
+    home.run("name --store http:/localhost").fails("://");
+    home.run("name --store localhost:7700/").fails("http://localhost:7700");
+    home.run("name --objects s3:/bucket").fails("objects (from --objects)");
+    home.run("name --store ./a:b").ok();
+
+    home.write(".config/sundry/config.toml", "store = 'localhost:7700'");
+    home.command("name").env_remove("SUNDRY_STORE").finish().fails("http://localhost:7700");
+}
