@@ -88,20 +88,17 @@ impl Lock {
     /// Takes the lock for one lease, which the caller renews and releases.
     pub async fn acquire(&self) -> Result<Grant> {
         let lease = operations::new_lease();
-        let acquire = |wait| {
+        let request = |wait| {
             let Self { name, ttl, owner, .. } = self.clone();
-            self.sundry.call(Acquire {
-                name,
-                ttl: ttl.into(),
-                wait,
-                owner,
-                lease: Some(lease.clone()),
-            })
+            Acquire { name, ttl: ttl.into(), wait, owner, lease: Some(lease.clone()) }
         };
+        if let Ok(node) = self.sundry.node("a wait in one piece") {
+            return request(self.wait.into()).run_with_any_wait(node).await;
+        }
         let is_held = |outcome: &Result<Grant>| {
             outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::LockHeld)
         };
-        in_steps(self.wait, acquire, is_held).await
+        in_steps(self.wait, |wait| self.sundry.call(request(wait)), is_held).await
     }
 
     /// Makes a lease last for this lock's `ttl` from now.
@@ -119,5 +116,28 @@ impl Lock {
     /// The holder, or `None` if the lock is free.
     pub async fn show(&self) -> Result<Option<LockInfo>> {
         ErrorKind::NotFound.as_none(self.sundry.call(ShowLock { name: self.name.clone() }).await)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Clock, Options, Timestamp};
+
+    #[tokio::test]
+    async fn a_waiter_keeps_its_place_past_the_longest_request() {
+        let clock = Clock::manual(Timestamp::from_micros(1));
+        let options = Options { clock: clock.clone(), ..Options::default() };
+        let sundry = Sundry::open_with("memory://", options).await.unwrap();
+        let lock = sundry.lock("l").ttl(Duration::from_secs(3600));
+        let first = lock.acquire().await.unwrap();
+        let patient = lock.clone().wait(Duration::MAX);
+        let mut waiting = std::pin::pin!(patient.acquire());
+        assert!(futures_util::poll!(&mut waiting).is_pending());
+
+        clock.advance(crate::bounds::MAX_WAIT * 2);
+        lock.release(&first.lease).await.unwrap();
+        assert_eq!(lock.acquire().await.unwrap_err().kind(), ErrorKind::LockHeld);
+        assert!(waiting.await.unwrap().fence > first.fence);
     }
 }

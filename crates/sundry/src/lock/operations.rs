@@ -16,6 +16,8 @@ use crate::port::{Change, Key, Kind, Moment, Record, Space};
 use crate::time::{Span, Timestamp};
 
 const LOCKS: Space = Space::new("lock", Kind::State);
+/// A wait that can still be added to an `Instant`.
+const FOR_EVER: Duration = Duration::from_secs(30 * 365 * 86_400);
 
 fn key(node: &Node, name: &str) -> Result<Key> {
     check_key("lock's name", name)?;
@@ -117,7 +119,16 @@ impl Operation for Acquire {
     }
 
     async fn run(self, node: &Node) -> Result<Grant> {
-        let (key, wait) = (key(node, &self.name)?, check_wait(self.wait)?);
+        check_wait(self.wait)?;
+        self.run_with_any_wait(node).await
+    }
+}
+
+impl Acquire {
+    /// The bound on a wait is for requests. A caller in this process needs none, and so keeps
+    /// its place in line.
+    pub(super) async fn run_with_any_wait(self, node: &Node) -> Result<Grant> {
+        let (key, wait) = (key(node, &self.name)?, self.wait.0.min(FOR_EVER));
         let owner = self.owner.filter(|owner| !owner.is_empty());
         owner.as_deref().map(|owner| check_key("owner", owner)).transpose()?;
         let lease = self.lease.unwrap_or_else(new_lease);
