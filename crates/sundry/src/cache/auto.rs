@@ -129,10 +129,12 @@ impl Cache {
         E: From<Error>,
         F: Future<Output = Result<T, E>>,
     {
+        check_ttl(ttl.into())?;
         self.auto_with_ttl(key, || async { Ok((load().await?, Some(ttl))) }).await
     }
 
-    /// Like [`auto`](Self::auto), with a loader that also chooses the TTL.
+    /// Like [`auto`](Self::auto), with a loader that also chooses the TTL. With less than a
+    /// millisecond, as for a reply that has `max-age=0`, the value is returned and not stored.
     pub async fn auto_with_ttl<T, E, F>(&self, key: &str, load: impl FnOnce() -> F) -> Result<T, E>
     where
         T: Serialize + DeserializeOwned,
@@ -172,16 +174,19 @@ impl Cache {
         let load_and_store = async {
             let (value, ttl) = load().await?;
             let (blob, ttl) = (Blob(value.clone()), ttl.map(Span));
+            if ttl.is_some_and(|ttl| check_ttl(ttl).is_err()) {
+                return Ok((value, false));
+            }
             let set =
                 Set { key: key.into(), value: blob, ttl, claim: claim.clone(), ..Set::default() };
             ErrorKind::PreconditionFailed.as_none(sundry.call(set).await)?;
-            Ok(value)
+            Ok((value, true))
         };
         let outcome = load_and_store.await;
         on_cancel.dismiss();
-        if outcome.is_err() {
+        if !matches!(outcome, Ok((_, true))) {
             _ = sundry.call(give_up).await;
         }
-        outcome
+        outcome.map(|(value, _is_claim_over)| value)
     }
 }

@@ -25,6 +25,7 @@ suite!(
     a_short_ttl_ends_and_a_long_one_does_not,
     a_claim_goes_to_one_caller,
     fifty_misses_at_once_make_one_load,
+    a_loader_can_choose_not_to_store,
     a_loader_that_fails_panics_or_is_dropped_hands_over,
     a_loader_that_is_killed_is_replaced,
     a_load_does_not_overwrite_a_later_set_or_delete,
@@ -234,6 +235,15 @@ pub async fn fifty_misses_at_once_make_one_load(store: &Fixture) {
 
 async fn load_two(cache: Cache, key: &str) -> u8 {
     cache.auto(key, LONG, || async { Ok::<_, Error>(2) }).await.unwrap()
+}
+
+pub async fn a_loader_can_choose_not_to_store(store: &Fixture) {
+    let cache = store.sundry.cache();
+    let load = || async { Ok::<_, Error>((1, Some(Duration::ZERO))) };
+    assert_eq!(cache.auto_with_ttl("k", load).await.unwrap(), 1);
+    assert_eq!(text(&cache, "k").await, None);
+    assert!(cache.auto("k", Duration::ZERO, || async { Ok::<_, Error>(1) }).await.is_err());
+    assert_eq!(cache.auto("k", LONG, || async { Ok::<_, Error>(2) }).await.unwrap(), 2);
 }
 
 pub async fn a_loader_that_fails_panics_or_is_dropped_hands_over(store: &Fixture) {
