@@ -1,12 +1,13 @@
-//! Runs users' commands in a process group that cannot outlive this process.
+//! Runs a user's command in a process group that cannot outlive this process.
 
 use std::ffi::OsString;
 use std::fs::File;
 use std::os::unix::process::ExitStatusExt;
 use std::process::{ExitStatus, Stdio};
+use std::time::Duration;
 
 use futures_util::future::select_all;
-use nix::sys::signal::{SigSet, Signal, killpg};
+use nix::sys::signal::{SigSet, SigmaskHow, Signal, killpg};
 use nix::unistd::{Pid, getpgrp, tcgetpgrp, tcsetpgrp};
 use sundry::{Error, Result};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -15,26 +16,38 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use crate::context::Exit;
 
-/// Leads the group, and kills it when its input ends with no word, as it does when this process
-/// dies in any way. It prints a line when it is ready, and whenever a member wants the terminal.
-/// It undoes Ctrl-Z, which would leave a lease held for nothing.
+/// Leads the group, and kills it when its input ends before `done`, as it does when this process
+/// dies in any way. Any other line is the command's id. It prints a line when it is ready, and
+/// whenever a member wants the terminal. It undoes Ctrl-Z, which would hold a lease for nothing.
 const WATCHDOG: &str = r#"
 trap '' HUP INT QUIT TERM USR1 USR2 PIPE
 trap 'woken=1; echo' TTIN TTOU
 trap 'woken=1; kill -s CONT 0' TSTP
 echo
-while woken=; ! read -r word; do [ "$woken" ] || kill -s KILL 0; done
+own=
+while woken=; do
+  if read -r word; then
+    [ "$word" = done ] && exit
+    own=-$word
+  elif [ -z "$woken" ]; then
+    kill -s KILL -- $own 0
+  fi
+done
 "#;
 
 /// Dropping it kills all that runs in it.
 pub struct Group {
     id: Pid,
+    /// The group that the command has if it starts one of its own, as `timeout` does.
+    own_id: Option<Pid>,
     watchdog: Child,
     terminal_requests: tokio::sync::Mutex<ChildStdout>,
 }
 
 impl Group {
     pub async fn start() -> Result<Self> {
+        // Ctrl-Z would stop the renewals and not the command. A signal that was once caught stays so.
+        Signals::catch(&[Signal::SIGTSTP])?;
         let mut shell = Command::new("/bin/sh");
         shell.args(["-c", WATCHDOG]).process_group(0);
         shell.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
@@ -42,20 +55,35 @@ impl Group {
         let (id, mut lines) =
             watchdog.id().zip(watchdog.stdout.take()).expect("it has just started");
         lines.read_u8().await?;
-        Ok(Self { id: Pid::from_raw(id as i32), watchdog, terminal_requests: lines.into() })
+        Ok(Self {
+            id: Pid::from_raw(id as i32),
+            own_id: None,
+            watchdog,
+            terminal_requests: lines.into(),
+        })
     }
 
-    /// A program and its arguments, to run in this group with no shell between.
-    pub fn command(&self, words: &[OsString]) -> Command {
+    /// Starts a program with its arguments in this group, with no shell between.
+    pub async fn spawn(
+        &mut self,
+        words: &[OsString],
+        set_up: impl FnOnce(&mut Command) -> &mut Command,
+    ) -> Result<Child> {
         let mut command = Command::new(&words[0]);
-        command.args(&words[1..]).process_group(self.id.as_raw());
-        command
+        set_up(command.args(&words[1..]).process_group(self.id.as_raw()));
+        let child = command.spawn().map_err(|cause| cannot_run(words, cause))?;
+        let id = child.id().expect("it has just started");
+        self.own_id = Some(Pid::from_raw(id as i32));
+        self.tell(&format!("{id}\n")).await;
+        Ok(child)
     }
 
     pub fn signal(&self, signal: Signal) {
-        _ = killpg(self.id, signal);
-        // A stopped process would not see it.
-        _ = killpg(self.id, Signal::SIGCONT);
+        for id in [self.id].into_iter().chain(self.own_id) {
+            _ = killpg(id, signal);
+            // A stopped process would not see it.
+            _ = killpg(id, Signal::SIGCONT);
+        }
     }
 
     /// Runs `work`, and hands the terminal to the group if a member asks for it meanwhile.
@@ -63,9 +91,11 @@ impl Group {
         let hand_over = async {
             let mut requests = self.terminal_requests.lock().await;
             while requests.read_u8().await.is_ok() {
-                if pass_terminal(getpgrp(), self.id).is_some() {
-                    self.signal(Signal::SIGCONT);
+                // Another job may have it, or this process may be in the background for now.
+                while pass_terminal(&[getpgrp(), self.id], self.id).is_none() {
+                    tokio::time::sleep(Duration::from_millis(100)).await;
                 }
+                self.signal(Signal::SIGCONT);
             }
             std::future::pending().await
         };
@@ -77,25 +107,29 @@ impl Group {
 
     /// Lets what a command has left in the background live on.
     pub async fn dismiss(mut self) {
-        if let Some(input) = &mut self.watchdog.stdin {
-            _ = input.write_all(b"done\n").await;
-        }
+        self.tell("done\n").await;
         _ = self.watchdog.wait().await;
+    }
+
+    async fn tell(&mut self, line: &str) {
+        if let Some(input) = &mut self.watchdog.stdin {
+            _ = input.write_all(line.as_bytes()).await;
+        }
     }
 }
 
 impl Drop for Group {
     fn drop(&mut self) {
-        pass_terminal(self.id, getpgrp());
+        pass_terminal(&[self.id], getpgrp());
     }
 }
 
-fn pass_terminal(from: Pid, to: Pid) -> Option<()> {
-    let terminal =
-        File::open("/dev/tty").ok().filter(|terminal| tcgetpgrp(terminal) == Ok(from))?;
+fn pass_terminal(from: &[Pid], to: Pid) -> Option<()> {
+    let terminal = File::open("/dev/tty").ok()?;
+    tcgetpgrp(&terminal).ok().filter(|owner| from.contains(owner))?;
     // Otherwise touching the terminal from the background would stop this process.
-    SigSet::from(Signal::SIGTTOU).thread_block().ok()?;
-    tcsetpgrp(&terminal, to).ok()
+    let mask = SigSet::from(Signal::SIGTTOU).thread_swap_mask(SigmaskHow::SIG_BLOCK).ok()?;
+    tcsetpgrp(&terminal, to).and(mask.thread_set_mask()).ok()
 }
 
 /// Signals that this process catches from now on.

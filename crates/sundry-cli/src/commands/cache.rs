@@ -13,7 +13,7 @@ use sundry::{Error, ErrorKind, Result, Span};
 use tokio::io::AsyncReadExt;
 
 use crate::context::{Context, Exit};
-use crate::group::{Group, cannot_run, exit_of};
+use crate::group::{Group, exit_of};
 use crate::input;
 
 #[derive(Subcommand)]
@@ -174,6 +174,9 @@ impl Cache {
             Self::Prepend(entry) => {
                 cx.answer(ErrorKind::NotFound, sundry.call(Prepend(entry.read()?)).await)
             }
+            Self::Auto { ttl: Some(ttl), .. } if ttl.0.as_millis() == 0 => Err(Error::invalid(
+                "ttl must be at least 1ms; without --ttl the value stays until it is evicted",
+            )),
             Self::Auto { key, ttl, command } => {
                 let load = || async { Ok((output_of(&command).await?, ttl.map(Into::into))) };
                 match sundry.cache().auto_bytes(&key, load).await {
@@ -198,10 +201,10 @@ impl From<Error> for NotLoaded {
 }
 
 async fn output_of(words: &[OsString]) -> Result<Bytes, NotLoaded> {
-    let group = Group::start().await?;
+    let mut group = Group::start().await?;
+    let mut child = group.spawn(words, |command| command.stdout(Stdio::piped())).await?;
     let run = async {
-        let child = group.command(words).stdout(Stdio::piped()).spawn();
-        let (mut child, mut value) = (child.map_err(|cause| cannot_run(words, cause))?, Vec::new());
+        let mut value = Vec::new();
         let stdout = child.stdout.take().expect("it is piped");
         if stdout.take(MAX_VALUE_BYTES as u64 + 1).read_to_end(&mut value).await? > MAX_VALUE_BYTES
         {

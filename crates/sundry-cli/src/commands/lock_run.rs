@@ -12,7 +12,7 @@ use tokio::time::timeout;
 
 use super::lock::Terms;
 use crate::context::Exit;
-use crate::group::{Group, Signals, cannot_run, exit_of};
+use crate::group::{Group, Signals, exit_of};
 use crate::output::note;
 
 /// `EX_TEMPFAIL` of sysexits.h.
@@ -83,10 +83,9 @@ fn passed_on() -> Vec<Signal> {
 }
 
 async fn supervise(guard: &Guard, words: &[OsString]) -> Result<Exit> {
-    let (group, mut signals) = (Group::start().await?, Signals::catch(&passed_on())?);
-    let mut command = group.command(words);
-    command.env("SUNDRY_FENCE", guard.fence().to_string());
-    let mut child = command.spawn().map_err(|cause| cannot_run(words, cause))?;
+    let (mut group, mut signals) = (Group::start().await?, Signals::catch(&passed_on())?);
+    let fence = guard.fence().to_string();
+    let mut child = group.spawn(words, |command| command.env("SUNDRY_FENCE", fence)).await?;
     let watch = async {
         loop {
             tokio::select! {

@@ -13,7 +13,7 @@ use nix::sys::signal::Signal;
 use sundry::queue::{Failure, Job, Worker};
 use sundry::{Error, Result, Span, Sundry};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::process::ChildStderr;
+use tokio::process::{Child, ChildStderr};
 use tokio::task::spawn_blocking;
 
 use crate::context::Exit;
@@ -60,7 +60,6 @@ pub struct Work {
 
 struct Runner {
     work: Work,
-    group: Group,
     worker: Worker,
     /// Why the command cannot start, which is no job's fault.
     fault: OnceLock<Error>,
@@ -73,12 +72,11 @@ impl Work {
         let worker = worker.ttl(self.ttl.0).run_delay(self.run_delay.0);
         let worker = if self.until_empty { worker.until_empty() } else { worker };
         let mut signals = Signals::catch(&[Signal::SIGINT, Signal::SIGTERM])?;
-        let runner = Arc::new(Runner {
-            work: self,
-            group: Group::start().await?,
-            worker,
-            fault: OnceLock::new(),
-        });
+        // A running job holds several files.
+        if self.concurrency > 32 {
+            super::serve::allow_many_files();
+        }
+        let runner = Arc::new(Runner { work: self, worker, fault: OnceLock::new() });
 
         let mut stopped_by = None;
         let interrupted = async {
@@ -90,18 +88,13 @@ impl Work {
         let shared = runner.clone();
         let totals = tokio::select! {
             totals = runner.worker.run(move |job| shared.clone().handle(job)) => totals?,
-            signal = interrupted => {
-                runner.group.signal(Signal::SIGKILL);
-                return Ok(Exit(128 + signal as u8));
-            }
+            // The jobs' groups end with this process.
+            signal = interrupted => return Ok(Exit(128 + signal as u8)),
         };
-        let Runner { work, group, fault, .. } =
-            Arc::into_inner(runner).expect("all jobs have ended");
-        group.dismiss().await;
-        if let Some(fault) = fault.into_inner() {
-            return Err(fault);
+        if let Some(fault) = runner.fault.get() {
+            return Err(fault.clone());
         }
-        if work.until_empty {
+        if runner.work.until_empty {
             out.record(&totals)?;
             // A script must not take this for an empty queue.
             if let Some(signal) = stopped_by {
@@ -128,17 +121,21 @@ fn check_program(words: &[OsString]) -> Result<()> {
 }
 
 impl Runner {
+    /// Each job has a group of its own, so that a script's `kill 0` ends no other job.
+    async fn start(&self, job: &Job) -> Result<(Group, Child)> {
+        let mut group = Group::start().await?;
+        let child = group.spawn(&self.work.command, |command| {
+            command.env("SUNDRY_JOB_ID", &job.id).env("SUNDRY_ATTEMPT", job.attempt.to_string());
+            command.stdin(Stdio::piped()).stderr(Stdio::piped())
+        });
+        child.await.map(|child| (group, child))
+    }
+
     async fn handle(self: Arc<Self>, job: Job) -> Result<(), Failure> {
-        let mut command = self.group.command(&self.work.command);
-        command.env("SUNDRY_JOB_ID", &job.id).env("SUNDRY_ATTEMPT", job.attempt.to_string());
-        let mut child =
-            command.stdin(Stdio::piped()).stderr(Stdio::piped()).spawn().map_err(|cause| {
-                self.worker.stop();
-                Failure::retry_in(
-                    Duration::ZERO,
-                    self.fault.get_or_init(|| cannot_run(&self.work.command, cause)),
-                )
-            })?;
+        let (group, mut child) = self.start(&job).await.map_err(|fault| {
+            self.worker.stop();
+            Failure::retry_in(Duration::ZERO, self.fault.get_or_init(|| fault))
+        })?;
         let (mut stdin, mut stderr) =
             child.stdin.take().zip(child.stderr.take()).expect("both are piped");
         let unquoted = self.work.raw.then(|| job.parse::<String>().ok()).flatten();
@@ -147,10 +144,14 @@ impl Runner {
         let feeding = tokio::spawn(async move { stdin.write_all(data.as_bytes()).await });
 
         let mut tail = Vec::new();
-        let status = tokio::select! {
-            status = child.wait() => status?,
-            () = relay(&mut stderr, &mut tail) => child.wait().await?,
+        let running = async {
+            tokio::select! {
+                status = child.wait() => status,
+                () = relay(&mut stderr, &mut tail) => child.wait().await,
+            }
         };
+        let status = group.sharing_terminal(running).await?;
+        group.dismiss().await;
         _ = tokio::time::timeout(LAST_WORDS, relay(&mut stderr, &mut tail)).await;
         feeding.abort();
         let error = format!("{status}\n{}", String::from_utf8_lossy(&tail));

@@ -67,7 +67,7 @@ fn bind(address: SocketAddr) -> std::io::Result<TcpListener> {
 }
 
 /// Each waiting client holds a file, and the usual soft limit is 1,024.
-fn allow_many_files() {
+pub fn allow_many_files() {
     if let Ok((soft, hard)) = getrlimit(Resource::RLIMIT_NOFILE) {
         _ = setrlimit(Resource::RLIMIT_NOFILE, soft.max(hard.min(24_576)), hard);
     }

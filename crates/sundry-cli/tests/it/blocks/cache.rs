@@ -60,6 +60,8 @@ fn a_failed_load_is_not_cached() {
     let auto = |script| around(&home, "cache auto k --ttl 1h", script).finish();
     assert_eq!(auto("echo half; exit 3").exits(3).stdout, "");
     auto("yes").fails("1000000");
+    around(&home, "cache auto k --ttl 0", "touch ran").finish().fails("at least 1ms");
+    assert!(!home.path("ran").exists());
     assert_eq!(auto("echo whole").ok(), "whole");
 }
 

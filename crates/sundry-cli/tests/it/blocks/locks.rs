@@ -1,5 +1,7 @@
 //! `sundry lock`
 
+use std::os::unix::process::CommandExt;
+
 use nix::sys::signal::Signal;
 
 use super::{LINGERING, Watched, around, at_once, read};
@@ -95,4 +97,38 @@ fn a_killed_run_leaves_no_command_and_its_lock_runs_out() {
     run.process.signal(Signal::SIGKILL);
     assert_eq!(run.end(), (None, String::new()));
     home.run("lock acquire l --wait 1m").ok();
+}
+
+#[test]
+fn a_command_that_starts_its_own_group_is_stopped_too() {
+    let home = Home::new();
+    let server = home.serve("");
+    // As `timeout` does. The watchdog knows the command by the time that a signal is passed on.
+    let script = "setpgrp; $| = 1; $SIG{USR1} = sub { print qq(heard\\n) }; print qq(ready\\n);
+                  sleep 1 for 1..100; print 'survived'";
+    let start = |words: &str| {
+        let mut run = Watched::start(home.command(words).args(["--", "perl", "-e", script]));
+        run.process.signal(Signal::SIGUSR1);
+        assert_eq!(run.line(), "heard\n");
+        run
+    };
+    let run = start("lock run killed");
+    run.process.signal(Signal::SIGKILL);
+    assert_eq!(run.end(), (None, String::new()));
+
+    let run = start(&format!("--store {} lock run lost --ttl 4s", server.url));
+    server.process.signal(Signal::SIGSTOP);
+    assert_eq!(run.end(), (Some(75), String::new()));
+}
+
+#[test]
+fn ctrl_z_does_not_stop_the_renewals() {
+    let home = Home::new();
+    let mut command = around(&home, "lock run l", LINGERING);
+    // Like a shell's job. In an orphaned group the signal would be dropped anyway.
+    let mut run = Watched::start(command.process_group(0));
+    run.process.signal(Signal::SIGTSTP);
+    home.run("lock show l").ok();
+    run.process.signal(Signal::SIGTERM);
+    assert_eq!(run.process.wait().code(), Some(143));
 }

@@ -140,3 +140,15 @@ fn a_killed_worker_leaves_no_command_and_loses_no_job() {
     around(&home, "queue work q --until-empty", "true").finish().ok();
     assert_eq!(counts(&home), [0; 4]);
 }
+
+#[test]
+fn a_job_that_signals_its_group_ends_no_other() {
+    let home = Home::new();
+    home.run("queue set q --max-attempts 1").ok();
+    home.shell("seq 2 | sundry queue push q").ok();
+    let script = "read n; touch $n
+                  if [ $n = 1 ]; then until [ -e 2 ]; do sleep 0.02; done; kill 0; fi
+                  until sundry queue dead q | grep -q SIGTERM; do sleep 0.02; done";
+    let run = around(&home, "queue work q -c 2 --until-empty --json", script).finish().exits(1);
+    assert_eq!(run.json(), json!({"done": 1, "failed": 1, "died": 1}));
+}
