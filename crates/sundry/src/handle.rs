@@ -25,7 +25,14 @@ pub(crate) enum Target {
 
 impl Sundry {
     /// Runs one operation. The blocks' methods are conveniences over this.
-    pub async fn call<O: Operation>(&self, operation: O) -> Result<O::Reply> {
+    pub fn call<O: Operation>(
+        &self,
+        operation: O,
+    ) -> impl Future<Output = Result<O::Reply>> + Send {
+        operation.start(self)
+    }
+
+    pub(crate) async fn dispatch<O: Operation>(&self, operation: O) -> Result<O::Reply> {
         match &self.target {
             Target::Direct(node) => operation.run(node).await,
             // Boxed, so that direct calls do not carry an HTTP client's state.

@@ -1,5 +1,20 @@
-//! Sundry.
-#![allow(dead_code, unused_imports, clippy::misnamed_getters)]
+//! Unique names, job queues, locks, a cache, rate limits, lookup in a CSV file and an event
+//! archive, behind one handle. [`Sundry::open`] takes a folder, a server, PostgreSQL or AWS, and
+//! the API is the same on each.
+//!
+//! ```
+//! # #[tokio::main] async fn main() -> sundry::Result<()> {
+//! let sundry = sundry::Sundry::open("memory://").await?;
+//! let guard = sundry.lock("provision").hold().await?;
+//! let host = sundry.pool("hosts").take().await?;
+//! sundry.queue("boot").push(&host).await?;
+//! guard.release().await?;
+//! # Ok(()) }
+//! ```
+//!
+//! Each block has a module: [`names`], [`queue`], [`lock`], [`cache`], [`limit`], [`table`],
+//! [`stream`] and [`audit`]. Its handle has methods for what is common, and its request types,
+//! run with [`Sundry::call`], have every option.
 
 pub mod audit;
 mod backend;
@@ -7,6 +22,7 @@ pub mod bounds;
 pub mod cache;
 mod cancel;
 mod catalog;
+#[allow(dead_code, clippy::misnamed_getters)]
 mod delimited;
 mod error;
 mod handle;

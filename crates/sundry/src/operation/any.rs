@@ -46,9 +46,9 @@ impl<O: Operation> AnyOperation for O {
     }
 
     fn call_json(self: Box<Self>, sundry: &Sundry) -> BoxFuture<'_, Result<Vec<u8>>> {
-        Box::pin(
-            async move { serde_json::to_vec(&sundry.call(*self).await?).map_err(Error::internal) },
-        )
+        Box::pin(async move {
+            serde_json::to_vec(&sundry.dispatch(*self).await?).map_err(Error::internal)
+        })
     }
 }
 

@@ -6,6 +6,7 @@ mod fields;
 mod list;
 mod page;
 
+use futures_util::future::BoxFuture;
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -51,6 +52,11 @@ pub trait Operation: Serialize + DeserializeOwned + JsonSchema + Send + Sync + '
         Self::EFFECT != Effect::Once
     }
 
+    /// Not generic, so that an operation is compiled here, once, and not in each crate that
+    /// calls it.
+    #[doc(hidden)]
+    fn start(self, sundry: &crate::Sundry) -> BoxFuture<'_, Result<Self::Reply>>;
+
     #[doc(hidden)]
     fn run(self, node: &Node) -> impl Future<Output = Result<Self::Reply>> + Send;
 }
@@ -78,6 +84,11 @@ macro_rules! describe {
         const NAME: &'static str = $name;
         const BLOCK: &'static str = $block;
         const EFFECT: $crate::operation::Effect = $crate::operation::Effect::$effect;
+
+        #[inline(never)]
+        fn start(self, sundry: &$crate::Sundry) -> futures_util::future::BoxFuture<'_, $crate::Result<Self::Reply>> {
+            Box::pin(sundry.dispatch(self))
+        }
 
         fn subject(&self) -> Option<&str> {
             None$(.or(Some(self.$($subject)+.as_str())))?
