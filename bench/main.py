@@ -7,6 +7,7 @@ import subprocess
 from contextlib import closing
 from pathlib import Path
 
+import latency
 from harness import ROOT, ROWS, Bench
 
 
@@ -22,12 +23,16 @@ def main() -> None:
     parser.add_argument("rows", nargs="*", help="the rows to run (default: all)")
     parser.add_argument("--rounds", type=int, default=5, help="rounds for each side (default: 5)")
     parser.add_argument("--seconds", type=int, default=3, help="of load in a round (default: 3)")
+    parser.add_argument("--latency", action="store_true", help="time each operation instead")
     parser.add_argument("--no-build", action="store_true", help="use target/release as it is")
     args = parser.parse_args()
     if unknown := set(args.rows) - set(ROWS):
         parser.error(f"there is no row {unknown.pop()}")
     if not args.no_build:
         subprocess.run(["cargo", "build", "--release", "--workspace"], cwd=ROOT, check=True)
+
+    if args.latency:
+        return latency.main()
 
     print(f"{os.cpu_count()} cores; medians of {args.rounds} alternating rounds\n")
     print("| Workload | Sundry | Peer | Its figure | Ratio | Target | Notes |")

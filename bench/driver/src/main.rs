@@ -3,6 +3,7 @@
 
 mod http;
 mod peers;
+mod stopwatch;
 mod workloads;
 
 use std::time::{Duration, Instant};
@@ -42,6 +43,11 @@ impl Load {
 async fn main() -> Result<()> {
     let words: Vec<String> = std::env::args().skip(1).collect();
     let words: Vec<&str> = words.iter().map(String::as_str).collect();
+    match words[..] {
+        ["time-library", store] => return stopwatch::library(store).await,
+        ["time-http", port] => return stopwatch::http(port).await,
+        _ => {}
+    }
     let [workload, seconds, clients, arguments @ ..] = &words[..] else {
         return Err("give a workload, seconds and clients".into());
     };
