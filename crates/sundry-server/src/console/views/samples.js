@@ -35,7 +35,7 @@ const languages = {
     "console.log((await response.text()).trim());",
   ],
   Rust: ({ pool, token, namespace }) => [
-    "// cargo add sundry --features remote",
+    "// The sundry crate needs its feature `remote` for this.",
     ...(token
       ? [
           `let token = std::env::var("SUNDRY_TOKEN").ok();`,
