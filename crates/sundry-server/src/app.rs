@@ -11,7 +11,7 @@ use matchit::Params;
 use sundry::token::Grant;
 use sundry::{Error, ErrorKind, Result, Sundry};
 
-use crate::access::{Access, Who};
+use crate::access::{Access, Who, hide_cause};
 use crate::body::{Body, Budget};
 use crate::call::Call;
 use crate::cors;
@@ -101,9 +101,12 @@ impl State {
             _ => caller.enter(&self.sundry, head)?,
         };
         let can_be_revoked = matches!(caller.who, Who::Token(_));
+        let is_stranger = matches!(caller.who, Who::Anybody);
         let reply = (route.handler)(Call { state: self, head, params, caller, sundry, body });
         if !can_be_revoked {
-            return reply.await;
+            return reply
+                .await
+                .map_err(|error| if is_stranger { hide_cause(error) } else { error });
         }
         tokio::select! {
             biased;

@@ -9,8 +9,6 @@
 //! # }
 //! ```
 
-#![allow(dead_code)]
-
 mod access;
 mod app;
 mod body;

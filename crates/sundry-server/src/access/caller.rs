@@ -89,8 +89,10 @@ impl Caller<'_> {
             }
             return Ok(None);
         }
-        if self.shared(action).any(|grant| grant.matches(subject)) {
-            return public::restrain(operation);
+        if let Some(public) = self.public
+            && public.covering(action).any(|grant| grant.matches(subject))
+        {
+            return public.restrain(operation);
         }
         if subject.is_none() && action.verb() == "list" {
             let grants: Vec<_> = self.own(action).chain(self.shared(action)).cloned().collect();

@@ -1,6 +1,9 @@
 //! What a caller may do only in part: list some names, or push while a queue has room.
 
 use std::any::Any;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::SeqCst;
 
 use futures_util::future::BoxFuture;
 use serde::Deserialize;
@@ -11,6 +14,8 @@ use sundry::queue::{Counts, ShowQueue};
 use sundry::token::Grant;
 use sundry::{Error, Operation, Page, Result, Sundry, each_operation, parse_operation};
 
+use super::public::refusal;
+
 /// Strangers may push to a queue until it holds this many jobs.
 const MAX_PUBLIC_DEPTH: u64 = 10_000;
 /// The fewest names that a filtered listing reads at a time.
@@ -19,8 +24,8 @@ const MIN_STEP: usize = 200;
 pub(crate) enum Condition {
     /// A listing shows only what one of these matches.
     ListOnly(Vec<Grant>),
-    /// A push needs room for this many jobs.
-    RoomFor(u64),
+    /// A push needs room for this many jobs, beside those that are on their way to its queue.
+    RoomFor(u64, Arc<AtomicU64>),
 }
 
 impl Condition {
@@ -54,18 +59,33 @@ impl AnyOperation for Conditional {
     fn call_json(self: Box<Self>, sundry: &Sundry) -> BoxFuture<'_, Result<Vec<u8>>> {
         match self.condition {
             Condition::ListOnly(grants) => Box::pin(list_only(sundry, self.operation, grants)),
-            Condition::RoomFor(jobs) => Box::pin(push_if_room(sundry, self.operation, jobs)),
+            Condition::RoomFor(jobs, arriving) => {
+                Box::pin(push_if_room(sundry, self.operation, jobs, arriving))
+            }
         }
     }
 }
 
-async fn push_if_room(sundry: &Sundry, push: Box<dyn AnyOperation>, jobs: u64) -> Result<Vec<u8>> {
+async fn push_if_room(
+    sundry: &Sundry,
+    push: Box<dyn AnyOperation>,
+    jobs: u64,
+    arriving: Arc<AtomicU64>,
+) -> Result<Vec<u8>> {
+    struct Arrival(u64, Arc<AtomicU64>);
+    impl Drop for Arrival {
+        fn drop(&mut self) {
+            self.1.fetch_sub(self.0, SeqCst);
+        }
+    }
+
+    // Before the queue is counted, or pushes that come together would all find the same room.
+    let ahead = arriving.fetch_add(jobs, SeqCst);
+    let _arrival = Arrival(jobs, arriving);
     let queue = push.acts_on().unwrap_or_default().to_owned();
     let Counts { ready, delayed, running, dead } = sundry.call(ShowQueue { queue }).await?;
-    if ready + delayed + running + dead + jobs > MAX_PUBLIC_DEPTH {
-        return Err(Error::unavailable(format!(
-            "without a token, a queue takes jobs only until it holds {MAX_PUBLIC_DEPTH}"
-        )));
+    if ready + delayed + running + dead + ahead + jobs > MAX_PUBLIC_DEPTH {
+        return Err(refusal(&format!("fill a queue past {MAX_PUBLIC_DEPTH} jobs")));
     }
     push.call_json(sundry).await
 }

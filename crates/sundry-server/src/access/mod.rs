@@ -76,7 +76,8 @@ impl Access {
             _ if route.entrance == Entrance::Open => Who::Anybody,
             // This counts with no root token too, so that a scoped one can be tried out.
             Some(text) if is_scoped(&text) => {
-                let token = self.verifier.verify(&text).await.map_err(hide_cause)?;
+                let token = self.verifier.verify(&text).await;
+                let token = token.map_err(|cause| hide_cause(Error::unavailable(cause)))?;
                 Who::Token(token.ok_or_else(|| Error::new(refusal, WRONG_TOKEN))?)
             }
             _ if self.is_local() => Who::Root,
@@ -127,8 +128,15 @@ fn token<'a>(route: &Route, head: &'a Parts) -> Option<Cow<'a, str>> {
     scheme.eq_ignore_ascii_case("bearer").then(|| token.trim().into())
 }
 
-/// For a failure of the store that a stranger gets to see: the cause goes only to the log.
+/// An error as a stranger gets to see it. The cause of a failure can name paths and hosts, so it
+/// goes only to the log. The kind stays, since it tells whether to try again.
 pub(crate) fn hide_cause(error: Error) -> Error {
+    let what = match error.kind() {
+        kind if kind.status() < 500 => return error,
+        ErrorKind::OutcomeUnknown => "the write may have landed",
+        ErrorKind::Unavailable => "this cannot be done now",
+        _ => "this failed",
+    };
     crate::reply::log(&error);
-    Error::unavailable("the store is failing; the server's log says why")
+    Error::new(error.kind(), format_args!("{what}; the server's log says why"))
 }

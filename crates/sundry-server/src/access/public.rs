@@ -1,6 +1,9 @@
 //! What is open to callers with no token, within bounds that keep them from filling the store.
 
 use std::any::Any;
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 
 use matchit::Params;
 use percent_encoding::percent_decode_str;
@@ -23,21 +26,31 @@ enum Openness {
     AnyPattern,
     /// It makes its subject, so a pattern would let strangers make any number of them.
     OneSubject,
-    Never,
+    /// With the reason.
+    Never(&'static str),
 }
 
 fn openness(action: Action) -> Openness {
     match (action.block, action.verb()) {
+        ("streams", "send") => Openness::Never(
+            "an archive only grows, so anybody could fill the store; open a queue, which is bounded",
+        ),
+        ("streams", _) | ("tables", "show" | "list") if action.is_read => {
+            Openness::Never("its replies can name the server's files")
+        }
         _ if action.is_read => Openness::AnyPattern,
         ("names", "take") => Openness::AnyPattern,
         ("locks" | "cache" | "limits", _)
-        | ("queues", "push" | "receive" | "ack" | "retry" | "extend")
-        | ("streams", "send") => Openness::OneSubject,
-        _ => Openness::Never,
+        | ("queues", "push" | "receive" | "ack" | "retry" | "extend") => Openness::OneSubject,
+        _ => Openness::Never("making, changing and emptying things takes a token"),
     }
 }
 
-pub(crate) struct Public(Vec<Grant>);
+pub(crate) struct Public {
+    grants: Vec<Grant>,
+    /// For each queue that strangers may push to, the jobs that they are pushing now.
+    arriving: HashMap<String, Arc<AtomicU64>>,
+}
 
 impl Public {
     /// Checks `grants`, and makes the pools that they name, which a stranger cannot.
@@ -45,7 +58,10 @@ impl Public {
         for grant in &grants {
             check(grant).map_err(|error| error.at(format_args!("{grant} cannot be public")))?;
         }
-        let public = Self(grants);
+        let pushes = grants.iter().filter(|grant| grant.covers(Action::of::<Push>()));
+        let queues = pushes.filter_map(Grant::only_subject);
+        let arriving = queues.map(|queue| (queue.to_owned(), Arc::default())).collect();
+        let public = Self { grants, arriving };
         for pool in public.covering(Action::of::<Take>()).filter_map(Grant::only_subject) {
             let known = sundry.call(ShowPool { pool: pool.to_owned() }).await;
             if ErrorKind::NotFound.as_none(known)?.is_none() {
@@ -56,24 +72,51 @@ impl Public {
     }
 
     pub fn covering(&self, action: Action) -> impl Iterator<Item = &Grant> {
-        self.0
-            .iter()
-            .filter(move |grant| grant.covers(action) && openness(action) != Openness::Never)
+        let can_be_open = !matches!(openness(action), Openness::Never(_));
+        self.grants.iter().filter(move |grant| can_be_open && grant.covers(action))
     }
 
     /// Whether a request to this path can be one for everyone. The operation has the last word.
     pub fn opens(&self, route: &Route, params: &Params) -> bool {
-        let Some(action) = route.action.filter(|_| !self.0.is_empty()) else {
-            return route.entrance == Entrance::Batch && !self.0.is_empty();
+        let Some(action) = route.action.filter(|_| !self.grants.is_empty()) else {
+            return route.entrance == Entrance::Batch && !self.grants.is_empty();
         };
         let subject = match params.iter().next() {
             Some((_, text)) => Some(percent_decode_str(text).decode_utf8_lossy()),
-            // The predecessors' routes each have one subject.
+            // The word API's route has one pool.
             None if action.name == Take::NAME => Some("default".into()),
-            None if route.entrance == Entrance::KeyInQuery => Some("uuids".into()),
             None => None,
         };
         self.covering(action).any(|grant| subject.is_none() || grant.matches(subject.as_deref()))
+    }
+
+    /// Holds an operation that a public grant allows to what a stranger may leave in the store.
+    pub(super) fn restrain(&self, operation: &mut dyn AnyOperation) -> Result<Option<Condition>> {
+        let operation = operation as &mut dyn Any;
+        if let Some(take) = operation.downcast_mut::<Take>() {
+            take.create = false;
+            return match take {
+                Take { key: Some(_), .. } => Err(refusal("take names with a key")),
+                _ if take.count > MAX_ITEMS => {
+                    Err(refusal(&format!("take over {MAX_ITEMS} names")))
+                }
+                _ => Ok(None),
+            };
+        }
+        let (queue, jobs) = if let Some(push) = operation.downcast_ref::<Push>() {
+            (&push.queue, vec![(&push.data, &push.unique)])
+        } else if let Some(batch) = operation.downcast_ref::<PushBatch>() {
+            (&batch.queue, batch.jobs.iter().map(|job| (&job.data, &job.unique)).collect())
+        } else {
+            return Ok(None);
+        };
+        if jobs.iter().any(|(data, unique)| data.get().len() > MAX_JOB_BYTES || unique.is_some()) {
+            return Err(refusal(&format!(
+                "push a job with a unique key or over {MAX_JOB_BYTES} bytes"
+            )));
+        }
+        let arriving = self.arriving.get(queue).ok_or_else(|| refusal("push to that queue"))?;
+        Ok(Some(Condition::RoomFor(jobs.len() as u64, arriving.clone())))
     }
 
     pub fn check_batch(operations: usize) -> Result<()> {
@@ -87,8 +130,10 @@ impl Public {
 fn check(grant: &Grant) -> Result<()> {
     let covered = Action::all().into_iter().filter(|&action| grant.covers(action));
     let covered: Vec<_> = covered.map(openness).collect();
-    if covered.iter().all(|openness| *openness == Openness::Never) {
-        return Err(Error::invalid("making, changing and emptying things takes a token"));
+    if let Some(Openness::Never(reason)) = covered.first()
+        && covered.iter().all(|openness| matches!(openness, Openness::Never(_)))
+    {
+        return Err(Error::invalid(reason));
     }
     if covered.contains(&Openness::OneSubject) && grant.only_subject().is_none() {
         return Err(Error::invalid(
@@ -96,32 +141,6 @@ fn check(grant: &Grant) -> Result<()> {
         ));
     }
     Ok(())
-}
-
-/// Holds an operation that a public grant allows to what a stranger may leave in the store.
-pub(super) fn restrain(operation: &mut dyn AnyOperation) -> Result<Option<Condition>> {
-    let operation = operation as &mut dyn Any;
-    if let Some(take) = operation.downcast_mut::<Take>() {
-        take.create = false;
-        return match take {
-            Take { key: Some(_), .. } => Err(refusal("take names with a key")),
-            _ if take.count > MAX_ITEMS => Err(refusal(&format!("take over {MAX_ITEMS} names"))),
-            _ => Ok(None),
-        };
-    }
-    let jobs = if let Some(push) = operation.downcast_ref::<Push>() {
-        vec![(&push.data, &push.unique)]
-    } else if let Some(batch) = operation.downcast_ref::<PushBatch>() {
-        batch.jobs.iter().map(|job| (&job.data, &job.unique)).collect()
-    } else {
-        return Ok(None);
-    };
-    if jobs.iter().any(|(data, unique)| data.get().len() > MAX_JOB_BYTES || unique.is_some()) {
-        return Err(refusal(&format!(
-            "push a job with a unique key or over {MAX_JOB_BYTES} bytes"
-        )));
-    }
-    Ok(Some(Condition::RoomFor(jobs.len() as u64)))
 }
 
 pub(super) fn refusal(what: &str) -> Error {

@@ -4,7 +4,7 @@ use http::Method;
 use sundry::operation::{Fields, parse_list, run_batch};
 use sundry::{Error, Result, parse_operation};
 
-use crate::access::{Public, Who};
+use crate::access::{Public, Who, hide_cause};
 use crate::call::Call;
 use crate::reply::{self, Response};
 use crate::route::{Entrance, Route};
@@ -21,7 +21,8 @@ async fn batch(mut call: Call<'_>) -> Result<Response> {
     }
     let json = call.json().await?;
     let entries: Vec<Fields> = parse_list("operation", &json)?;
-    if matches!(call.caller.who, Who::Anybody) {
+    let is_stranger = matches!(call.caller.who, Who::Anybody);
+    if is_stranger {
         Public::check_batch(entries.len())?;
     }
     let mut names = Vec::with_capacity(entries.len());
@@ -49,6 +50,7 @@ async fn batch(mut call: Call<'_>) -> Result<Response> {
             }
             Err(error) => {
                 reply::log(&error);
+                let error = if is_stranger { hide_cause(error) } else { error };
                 body.extend_from_slice(br#"{"error":"#);
                 serde_json::to_writer(&mut body, &error).map_err(Error::internal)?;
             }

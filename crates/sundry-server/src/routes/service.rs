@@ -1,10 +1,9 @@
 //! The routes that speak of the server itself.
 
 use http::{HeaderValue, Method};
-use sundry::Result;
 use sundry::token::Action;
+use sundry::{Error, Result};
 
-use crate::access::hide_cause;
 use crate::call::Call;
 use crate::reply::{self, Response};
 use crate::route::{Entrance, Route};
@@ -20,7 +19,7 @@ pub(super) fn routes() -> Vec<Route> {
 }
 
 async fn health(call: Call<'_>) -> Result<Response> {
-    crate::metrics::check_store(&call.sundry).await.map_err(hide_cause)?;
+    crate::metrics::check_store(&call.sundry).await.map_err(Error::unavailable)?;
     Ok(reply::text("ok\n"))
 }
 

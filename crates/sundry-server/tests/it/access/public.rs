@@ -1,3 +1,4 @@
+use futures_util::future::join_all;
 use serde_json::json;
 use sundry::ErrorKind;
 use sundry_server::App;
@@ -64,11 +65,56 @@ async fn a_stranger_fills_a_queue_only_so_far() {
     assert_eq!(stranger.status(&push(json!({"data": 1, "unique": "k"}))).await, 401);
     assert_eq!(stranger.status(&push(json!([{"data": "x".repeat(16_000)}]))).await, 401);
     assert_eq!(stranger.status(&push(json!(vec![json!({"data": 1}); 9_999]))).await, 200);
-    assert_eq!(stranger.status(&push(json!([{"data": 1}, {"data": 2}]))).await, 503);
+    assert_eq!(stranger.status(&push(json!([{"data": 1}, {"data": 2}]))).await, 401);
     assert_eq!(stranger.send(&push(json!({"data": 1}))).await.json()["duplicate"], false);
     let batched = json!({"op": "queue.push", "queue": "contact", "data": 1});
-    assert_eq!(stranger.run(&batched).await.unwrap_err(), "unavailable");
+    assert_eq!(stranger.run(&batched).await.unwrap_err(), "unauthorized");
     assert!(stranger.bearing(ROOT).run(&batched).await.is_ok());
+}
+
+#[tokio::test]
+async fn strangers_who_push_together_do_not_share_the_same_room() {
+    let (fixture, stranger) = serve(&["queues:contact:push"]).await;
+    let push = format!("POST /v1/queues/contact/push {}", json!(vec![json!({"data": 1}); 4_000]));
+    let statuses = join_all((0..5).map(|_| stranger.status(&push))).await;
+    let ready = fixture.sundry.queue("contact").counts().await.unwrap().ready;
+    assert!(matches!(ready, 4_000 | 8_000), "{ready} after {statuses:?}");
+    assert_eq!(stranger.status(r#"POST /v1/queues/contact/push {"data": 1}"#).await, 200);
+}
+
+#[tokio::test]
+async fn a_star_opens_no_stream_and_only_the_rows_of_a_table() {
+    let (_fixture, stranger) = serve(&["*:uuids:*"]).await;
+    assert_eq!(stranger.bearing(ROOT).status("PUT /v1/tables/uuids?key=id id\n1\n").await, 200);
+    assert_eq!(stranger.status("GET /v1/tables/uuids/rows/1").await, 200);
+    assert_eq!(stranger.status(r#"POST / {"ts":1700000000000,"id_type":1,"id":"a"}"#).await, 403);
+    for operation in [
+        json!({"op": "stream.send", "stream": "uuids", "events": [{"id": 1}]}),
+        json!({"op": "stream.show", "stream": "uuids"}),
+        json!({"op": "table.show", "table": "uuids"}),
+        json!({"op": "table.list"}),
+    ] {
+        assert_eq!(stranger.run(&operation).await.unwrap_err(), "unauthorized", "{operation}");
+    }
+}
+
+#[tokio::test]
+async fn a_stranger_learns_the_kind_of_a_failure_and_not_its_cause() {
+    let (fixture, server) = serve(&[]).await;
+    assert_eq!(server.bearing(ROOT).status("PUT /v1/tables/t?key=id id\n1\n").await, 200);
+    std::fs::remove_dir_all(format!("{}/objects/sundry.tables", fixture.address())).unwrap();
+    let restarted = fixture.second().await.in_namespace("").unwrap();
+    let stranger = Visitor::of(&restarted, config(Some(ROOT), &["tables:t:get"])).await;
+    for (line, place) in [
+        ("GET /v1/tables/t/rows/1", ""),
+        (r#"POST /v1/ops [{"op": "table.get", "table": "t", "key": "1"}]"#, "/0/error"),
+    ] {
+        let (told, full) = (stranger.send(line).await, stranger.bearing(ROOT).send(line).await);
+        let kind = format!("{place}/type");
+        assert_eq!(told.json().pointer(&kind), full.json().pointer(&kind));
+        assert!(full.text.contains("sundry.tables"), "{full:?}");
+        assert!(!told.text.contains("sundry.tables") && told.text.contains("log"), "{told:?}");
+    }
 }
 
 #[tokio::test]
@@ -79,6 +125,8 @@ async fn a_grant_that_would_let_strangers_make_things_is_refused_at_the_start() 
         ("limits:ip-*:hit", "fill the store"),
         ("*:*:*", "fill the store"),
         ("names:a:create", "takes a token"),
+        ("streams:clicks:send", "an archive only grows"),
+        ("tables:prices:show", "the server's files"),
     ] {
         let app = App::new(fixture.sundry.clone(), config(Some(ROOT), &[grant])).await;
         assert_fails(app.map(drop), ErrorKind::Invalid, cause);
