@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use etcetera::BaseStrategy;
+use sundry::token::Grant;
 use sundry::{Error, Options, Result};
 
 use crate::input;
@@ -52,6 +53,10 @@ pub struct ServeFlags {
     /// Threads that answer requests [env: SUNDRY_THREADS] [default: half the cores]
     #[arg(long, value_name = "N")]
     threads: Option<String>,
+    /// Open these grants to callers with no token, on any site's pages. Repeat it, or put commas
+    /// between them [env: SUNDRY_PUBLIC]
+    #[arg(long, value_name = "BLOCK:PATTERN:VERB")]
+    public: Vec<String>,
 }
 
 /// One setting, and where it came from.
@@ -100,6 +105,7 @@ pub struct Settings {
     pub listen: Setting,
     pub log_format: Setting,
     pub threads: Setting,
+    pub public: Setting,
 }
 
 impl Settings {
@@ -122,6 +128,7 @@ impl Settings {
             listen: find("listen", serve.listen)?.or(|| Some("127.0.0.1:7700".into())),
             log_format: find("log_format", serve.log_format)?.or(|| Some("text".into())),
             threads: find("threads", serve.threads)?,
+            public: find("public", (!serve.public.is_empty()).then(|| serve.public.join(",")))?,
         };
         match files.iter().find_map(|file| Some((&file.path, file.values.keys().next()?))) {
             Some((path, name)) => {
@@ -167,6 +174,12 @@ impl Settings {
         Ok(threads
             .map_err(|_| self.threads.refuse("it is a number above 0"))?
             .map_or_else(default, usize::from))
+    }
+
+    pub fn public(&self) -> Result<Vec<Grant>> {
+        let grants = self.public.text().unwrap_or_default().split(',').map(str::trim);
+        let grants = grants.filter(|grant| !grant.is_empty()).map(str::parse);
+        grants.collect::<Result<_>>().map_err(|cause| self.public.refuse(cause))
     }
 
     fn token(&self) -> Result<Option<String>> {
@@ -237,6 +250,10 @@ impl ConfigFile {
         let text = match self.values.remove(name)? {
             toml::Value::String(text) => text,
             toml::Value::Integer(number) => number.to_string(),
+            toml::Value::Array(items) if name == "public" => {
+                let texts = items.iter().map(|item| item.as_str().unwrap_or(item.type_str()));
+                texts.collect::<Vec<_>>().join(",")
+            }
             other => format!("a {}", other.type_str()),
         };
         // With a colon it is an address, perhaps a mistyped one.

@@ -5,8 +5,7 @@ use std::net::SocketAddr;
 use clap::Args;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::Signal;
-use sundry::token::Grant;
-use sundry::{Error, Result};
+use sundry::{Error, Result, Sundry};
 use sundry_server::{App, Config};
 use tokio::net::{TcpListener, TcpSocket, lookup_host};
 
@@ -24,9 +23,6 @@ Examples:
 pub struct Serve {
     #[command(flatten)]
     pub settings: ServeFlags,
-    /// Open this to callers with no token, on any site's pages. It can be repeated
-    #[arg(long, value_name = "BLOCK:PATTERN:VERB")]
-    public: Vec<Grant>,
 }
 
 impl Serve {
@@ -39,8 +35,14 @@ impl Serve {
         let address =
             address.ok_or_else(|| listen.refuse("it is an address such as 127.0.0.1:7700"))?;
         let options = cx.settings.options()?;
-        let config = Config { root_token: options.token.clone(), public: self.public };
-        let app = App::new(cx.open_with(options).await?, config).await?;
+        let public = cx.settings.public()?;
+        let config = Config { root_token: options.token.clone(), public: public.clone() };
+        let store = cx.settings.store()?;
+        // In the log, where the usual note would be a line that is not JSON.
+        if !store.contains("://") && !Sundry::exists_in(store) {
+            tracing::info!("making a new store in {store}");
+        }
+        let app = App::new(Sundry::open_with(store, options).await?, config).await?;
         app.check_address(address)?;
         allow_many_files();
         let listener = bind(address)
@@ -48,6 +50,9 @@ impl Serve {
 
         let mut signals = Signals::catch(&[Signal::SIGINT, Signal::SIGTERM])?;
         tracing::info!("listening on http://{}", listener.local_addr()?);
+        for grant in public {
+            tracing::info!("{grant} is open to everyone");
+        }
         let shutdown = async move {
             signals.next().await;
             tracing::info!("finishing the requests under way");

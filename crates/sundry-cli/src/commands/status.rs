@@ -72,6 +72,7 @@ impl Status {
             shown(&settings.listen, None),
             shown(&settings.log_format, None),
             shown(&settings.threads, Some(settings.threads()?.to_string())),
+            shown(&settings.public, None),
         ];
         let row = |(name, shown): &(&str, Shown)| {
             vec![

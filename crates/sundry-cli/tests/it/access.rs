@@ -66,3 +66,27 @@ fn a_public_pool_serves_a_caller_with_no_token() {
     home.run("serve --listen 127.0.0.1:0 --public queues:*:push").fails("fill the store");
     home.run("token create t --allow queue:q:push").fails("the block is names, queues");
 }
+
+#[test]
+fn public_grants_can_come_from_a_variable_or_the_file() {
+    let home = Home::new();
+    home.write(".config/sundry/config.toml", "public = ['names:a:take', 'names:b:take']");
+    let server = serve(&home, "");
+    through(&home, &server, "", "name b").ok();
+    through(&home, &server, "", "name c").fails("no token");
+
+    let run = |words, grants| home.command(words).env("SUNDRY_PUBLIC", grants).finish();
+    assert_eq!(run("status --json", "names:c:take").json()["public"]["value"], "names:c:take");
+    run("serve --listen 127.0.0.1:0", "names:c:take, names:d")
+        .fails(r#"public (from SUNDRY_PUBLIC): "names:d" is not a grant"#);
+}
+
+#[test]
+fn a_log_in_json_is_json_from_its_first_line_and_tells_what_is_public() {
+    let home = Home::new();
+    let server = serve(&home, "--log-format json --public names:a:take");
+    let is_told = |log: &String| log.contains("names:a:take is open to everyone");
+    let log = eventually("it tells", || Some(server.log()).filter(is_told));
+    assert!(log.contains("a new store"), "{log}");
+    assert!(log.lines().all(|it| serde_json::from_str::<serde_json::Value>(it).is_ok()), "{log}");
+}
