@@ -185,7 +185,9 @@ class Console(unittest.TestCase):
         file = {"name": "My products.csv", "mimeType": "text/csv", "buffer": b"sku\n1\n2\n"}
         self.main.locator("[type=file]").set_input_files(file)
         self.page.once("dialog", lambda confirmation: confirmation.accept())
-        self.submit("Key column", "sku")
+        with self.page.expect_request(lambda request: request.method == "PUT") as upload:
+            self.submit("Key column", "sku")
+        self.assertEqual(upload.value.headers["content-type"], "application/octet-stream")
         self.sees("Rows2")
 
     def test_a_stream_is_charted_and_audited(self) -> None:

@@ -52,7 +52,9 @@ async function load(file, { table, ...options }) {
   const exists = await op("table.show", { table }).then(() => true, () => false);
   if (exists && !confirm(`Replace the rows of ${table}?`)) return null;
   const query = new URLSearchParams(Object.entries(options).filter(([, value]) => value));
-  await request("PUT", `v1/tables/${table}?${query}`, { body: file });
+  // Lambda reads a text/csv body as UTF-8, which would spoil a file in another encoding.
+  const body = file.slice(0, file.size, "application/octet-stream");
+  await request("PUT", `v1/tables/${table}?${query}`, { body });
   location.hash = `#/tables/${table}`;
   return null;
 }
