@@ -146,6 +146,7 @@ def check_defaults(calls_of_another: list[Right]) -> None:
     assert not any(right.covers(call) for right in stack.rights() for call in calls_of_another)
     assert not {"Archiving", "Compaction", "Alarms"} & stack.resources.keys()
     assert stack.http("GET", "/healthz", token="")[0] == 200
+    assert "<html" in stack.http("GET", "/", token="")[1]
     assert stack.http("GET", "/v1/generate-word", token="")[0] == 401
     assert stack.http("GET", "/v1/cache/k")[0] == 404
     assert "Streams=true" in stack.http("POST", "/v1/streams/s", '{"id":1}')[1]

@@ -64,7 +64,10 @@ async fn an_ack_whose_reply_was_lost_is_not_reported_as_refused() {
     let queue = proxy.sundry.queue("q");
     queue.push(&1).await.unwrap();
     proxy.plan("DeleteMessageBatch", [Fault::LoseReply]);
-    assert_eq!(queue.ack(&ready(&queue).await[0].receipt).await, Ok(true));
+    let receipt = ready(&queue).await.remove(0).receipt;
+    assert_eq!(queue.ack(&receipt).await, Ok(true));
+    proxy.plan("ChangeMessageVisibilityBatch", [Fault::LoseReply]);
+    assert_eq!(queue.retry(&receipt, "too late").await, Ok(false));
     assert_eq!(queue.counts().await, Ok(Counts::default()));
 }
 

@@ -38,11 +38,13 @@ pub(super) struct Arrival {
     pub receives: u32,
 }
 
-/// What to do when a send may have landed.
+/// What to do when a call may have landed.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum InDoubt {
     Tell,
     SendAgain,
+    /// A handle that is then refused was spent by the call whose reply was lost.
+    DeleteAgain,
 }
 
 /// What SQS said to one entry of a batch.
@@ -97,7 +99,7 @@ impl Calls {
             }
             Ok(request.send().await?.failed)
         };
-        taken(in_batches(vec![0; handles.len()], InDoubt::SendAgain, call).await)
+        taken(in_batches(vec![0; handles.len()], InDoubt::DeleteAgain, call).await)
     }
 
     /// Hides each message for `time` from now, and tells whether it was still in flight.
@@ -224,8 +226,7 @@ where
                         again = Some(Failure::Busy(cause));
                         return true;
                     }
-                    // A handle that is refused after a lost reply was spent by that very call.
-                    if !retries.is_in_doubt || !is_spent_handle(&entry.code) {
+                    if !(retries.is_in_doubt && doubt == InDoubt::DeleteAgain) {
                         verdicts[at - first] = Ok(Verdict::Refused(cause));
                     }
                     false
@@ -244,10 +245,6 @@ where
             return verdicts;
         }
     }
-}
-
-fn is_spent_handle(code: &str) -> bool {
-    code == "ReceiptHandleIsInvalid"
 }
 
 impl From<aws_sdk_sqs::error::BuildError> for Failure {
