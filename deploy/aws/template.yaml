@@ -200,7 +200,10 @@ Resources:
                 Action: [sqs:CreateQueue, sqs:DeleteQueue]
                 Resource: !Sub
                   - arn:${AWS::Partition}:sqs:${AWS::Region}:${AWS::AccountId}:sundry-${Id}-*
-                  - Id: !Select [4, !Split ["-", !Select [2, !Split ["/", !Ref AWS::StackId]]]]
+                  - Id: !Join
+                      - ""
+                      - - !Select [0, !Split ["-", !Select [2, !Split ["/", !Ref AWS::StackId]]]]
+                        - !Select [1, !Split ["-", !Select [2, !Split ["/", !Ref AWS::StackId]]]]
               - Effect: Allow
                 Action:
                   - sqs:SendMessage
@@ -212,7 +215,10 @@ Resources:
                   - !GetAtt Events.Arn
                   - !Sub
                     - arn:${AWS::Partition}:sqs:${AWS::Region}:${AWS::AccountId}:sundry-${Id}-*
-                    - Id: !Select [4, !Split ["-", !Select [2, !Split ["/", !Ref AWS::StackId]]]]
+                    - Id: !Join
+                        - ""
+                        - - !Select [0, !Split ["-", !Select [2, !Split ["/", !Ref AWS::StackId]]]]
+                          - !Select [1, !Split ["-", !Select [2, !Split ["/", !Ref AWS::StackId]]]]
               - Effect: Allow
                 Action: s3:ListBucket
                 Resource: !GetAtt Files.Arn
@@ -247,7 +253,11 @@ Resources:
           SUNDRY_STORE: !Sub aws://${AWS::StackName}
           SUNDRY_TOKEN: !Ref Token
           SUNDRY_PUBLIC: !If [HasPublicNames, "names:default:take", !Ref AWS::NoValue]
-          SUNDRY_STACK_ID: !Select [4, !Split ["-", !Select [2, !Split ["/", !Ref AWS::StackId]]]]
+          # The start of the stack's UUID is its time. Its end is shared by many stacks.
+          SUNDRY_STACK_ID: !Join
+            - ""
+            - - !Select [0, !Split ["-", !Select [2, !Split ["/", !Ref AWS::StackId]]]]
+              - !Select [1, !Split ["-", !Select [2, !Split ["/", !Ref AWS::StackId]]]]
           SUNDRY_STACK_BUCKET: !Ref Files
           SUNDRY_STACK_EVENTS: !Ref Events
           SUNDRY_STACK_STREAMS: !Ref Streams
@@ -261,8 +271,10 @@ Resources:
       TargetFunctionArn: !GetAtt Function.Arn
       AuthType: NONE
 
+  # Lambda refuses concurrent changes to a function, so the permissions follow one another.
   UrlPermission:
     Type: AWS::Lambda::Permission
+    DependsOn: Url
     Properties:
       FunctionName: !Ref Function
       Principal: "*"
@@ -271,6 +283,7 @@ Resources:
 
   UrlInvokePermission:
     Type: AWS::Lambda::Permission
+    DependsOn: UrlPermission
     Properties:
       FunctionName: !Ref Function
       Principal: "*"
@@ -313,6 +326,7 @@ Resources:
 
   CompactionPermission:
     Type: AWS::Lambda::Permission
+    DependsOn: UrlInvokePermission
     Condition: HasStreams
     Properties:
       FunctionName: !Ref Function
