@@ -127,6 +127,10 @@ fn summary(report: &Report) -> Vec<String> {
     if let Some(first) = &report.first_empty {
         facts.push(("rows with no value", format!("{}, from {}", report.empty, place(first))));
     }
+    if let [first, others @ ..] = &report.under_titles[..] {
+        let more = if others.is_empty() { "" } else { ", and in other files" };
+        facts.push(("left out as a title", format!("the text above {}{more}", place(first))));
+    }
     if let Some(found) = &report.comparison {
         let rows = |count: u64, first: &Option<BTreeMap<String, String>>| match first {
             Some(row) => {

@@ -42,6 +42,8 @@ async fn repeats_are_found_across_files_however_they_were_saved() {
     let places: Vec<_> =
         report.duplicates[0].places.iter().map(|at| (at.file.clone(), at.line)).collect();
     assert_eq!(places, [(folder.path("ids/a.csv"), 2), (folder.path("ids/deep/b.CSV"), 6)]);
+    let titles: Vec<_> = report.under_titles.iter().map(|at| (at.file.clone(), at.line)).collect();
+    assert_eq!(titles, [(folder.path("ids/deep/b.CSV"), 3)]);
     let spread = report.rows_per_file;
     assert_eq!((spread.sum, spread.mean, spread.min, spread.max), (6, 3.0, 2, 4));
     assert_eq!(spread.stddev, 2_f64.sqrt());
@@ -74,6 +76,8 @@ async fn what_cannot_be_read_is_an_error() {
         ("torn.csv", "id,n\n1,\"a\n2,b\n"),
         ("empty.csv", ""),
         ("none/notes.txt", ""),
+        ("packed/a.csv", "id\n2\n"),
+        ("packed/b.csv.zip", "PK\x03\x04"),
     ]);
     for (name, kind, words) in [
         ("other.csv", BadFile, "other.csv: line 1: there is no column \"id\""),
@@ -81,10 +85,27 @@ async fn what_cannot_be_read_is_an_error() {
         ("empty.csv", BadFile, "empty"),
         ("none", NotFound, "no CSV files"),
         ("typo.csv", NotFound, "no file or folder"),
+        ("typo_workdir", NotFound, "no file or folder"),
+        ("packed", BadFile, "b.csv.zip: line 1: this is a workbook or a zip archive"),
     ] {
         assert_fails(folder.audit(&["good.csv", name]).await, kind, words);
     }
-    assert_fails(folder.audit(&["s_workdir"]).await, NotFound, "no CSV files");
+    assert_fails(folder.audit(&["s", "s_workdir"]).await, NotFound, "no CSV files");
+}
+
+#[tokio::test]
+async fn a_time_in_another_unit_never_hides_rows_from_a_span() {
+    let audit = async |time: &str| {
+        let folder = Folder::with(&[("a.csv", &format!("id,ts\n1,{time}\n1,{time}\n"))]);
+        let (from, to) = (parse_bound("2023-01-01").ok(), parse_bound("2024-01-01").ok());
+        Audit { from, to, ..Audit::default() }.files([folder.path("a.csv")]).await
+    };
+    for time in ["1700000000", "20231114", "20231114222000", "1700000000000000"] {
+        assert_fails(audit(time).await, BadFile, "line 2: \"ts\" holds no time");
+    }
+    for time in ["1700000000000", "2023-11-14", "2023-11-14T22:20:00Z"] {
+        assert_eq!(audit(time).await.unwrap().duplicate_values, 1, "{time}");
+    }
 }
 
 #[tokio::test]

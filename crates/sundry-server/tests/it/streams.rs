@@ -96,6 +96,14 @@ async fn values_come_out_as_they_went_in() {
 }
 
 #[tokio::test]
+async fn an_indented_value_is_put_on_one_line() {
+    let archive = Archive::new().await;
+    let event = "{\r\n  \"tags\": [\r\n    \" a\\n \",\r\n    1.50\r\n  ]\r\n}";
+    archive.stream.send_json(event).await.unwrap();
+    assert_eq!(archive.text(NOW).await, "tags\n\"[\"\" a\\n \"\",1.50]\"\n");
+}
+
+#[tokio::test]
 async fn no_name_of_a_field_makes_a_file_unreadable() {
     let archive = Archive::new().await;
     let names = ["PK\x03\x04", "\u{FEFF}a", "sep=;", " a", "a\0\r\n\",", "'", "\x1F\u{8B}"];
@@ -106,6 +114,9 @@ async fn no_name_of_a_field_makes_a_file_unreadable() {
             stream.compact().await.unwrap();
         }
         assert_eq!(stream.audit(name).await.unwrap().distinct, 2, "{name:?}");
+        let files = archive.folder.path().join(format!("objects/s{number}")).display().to_string();
+        let audit = Audit { column: name.into(), ..Audit::default() };
+        assert_eq!(audit.files([files]).await.unwrap().distinct, 2, "{name:?}");
     }
 }
 

@@ -12,8 +12,9 @@ use hashbrown::HashTable;
 use parking_lot::{Mutex, MutexGuard};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
+use crate::delimited::cores;
 use crate::error::Result;
-use crate::stream::job::{Job, cores, in_parallel, temporary_file};
+use crate::stream::job::{Job, in_parallel, temporary_file};
 use crate::stream::packed::{Pack, Unpack};
 
 const PARTITIONS: usize = 256;

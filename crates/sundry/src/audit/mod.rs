@@ -36,7 +36,7 @@ use crate::handle::Sundry;
 use crate::node::Node;
 use crate::stream::job::Job;
 use crate::stream::layout::Archive;
-use crate::stream::{Definition, parse_time};
+use crate::stream::{Definition, parse_sure_time};
 use crate::time::{Clock, Timestamp};
 use sources::Sources;
 
@@ -129,10 +129,7 @@ impl Audit {
 
 /// Reads an end of the span to audit: RFC 3339, epoch milliseconds, or a date in UTC.
 pub fn parse_bound(text: &str) -> Result<Timestamp> {
-    // A short number is a year, a date without dashes, or seconds.
-    let is_short_number = text.len() < 12 && text != "0" && text.parse::<f64>().is_ok();
-    let time = parse_time(text).or_else(|| format!("{text}T00:00:00Z").parse().ok());
-    time.filter(|_| !is_short_number).ok_or_else(|| {
+    parse_sure_time(text).or((text == "0").then(Timestamp::default)).ok_or_else(|| {
         Error::invalid(format!(
             "{:?} is not a time such as 2026-01-31, 2026-01-31T12:00:00Z or epoch milliseconds",
             crate::bounds::excerpt(text)

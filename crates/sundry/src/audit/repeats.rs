@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use super::groups::Fold;
 use crate::error::Result;
 
-const MAX_PLACES: usize = 100;
+pub(super) const MAX_PLACES: usize = 100;
 const LINE_BITS: u32 = 40;
 
 /// A file's number and a line in it.

@@ -28,6 +28,9 @@ pub struct Report {
     pub duplicates: Vec<Duplicate>,
     /// How the rows are spread over the files.
     pub rows_per_file: RowsPerFile,
+    /// The first 100 headers with text above them, which was taken for a title and not audited.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub under_titles: Vec<Place>,
     /// For a stream, the requests whose events were not yet in files, and so were not audited.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub backlog_requests: Option<u64>,

@@ -1,5 +1,6 @@
 //! Reads every file once, deals its rows into groups, and folds those into the report.
 
+use std::collections::BTreeSet;
 use std::io::{self, Read};
 use std::sync::atomic::Ordering;
 
@@ -8,11 +9,12 @@ use parking_lot::Mutex;
 
 use super::compare::{Differences, Side};
 use super::groups::{Fold, Groups};
-use super::repeats::{Repeats, Spot};
+use super::repeats::{MAX_PLACES, Repeats, Spot};
 use super::sources::{Input, Sources, find, identity};
 use super::{Audit, Duplicate, Place, Progress, Report, RowsPerFile};
-use crate::delimited::{Block, Hints, Reader, Row};
-use crate::error::{Error, ErrorKind, Result};
+use crate::delimited::{Block, Hints, Reader, Row, bad_line};
+use crate::error::{Error, Result};
+use crate::stream::id::ID_COLUMN;
 use crate::stream::job::{Job, in_parallel};
 use crate::stream::packed::{Pack, Unpack};
 use crate::stream::stored::{Columns, Origin};
@@ -27,6 +29,7 @@ pub(super) fn run(job: &Job, audit: &Audit, sources: &Sources) -> Result<Report>
         audit,
         is_stream: matches!(sources, Sources::Stream(_)),
         compared: Vec::new(),
+        titled: Mutex::default(),
         events: Groups::new(),
         found: Found { values: Groups::new(), rows: audit.against.as_ref().map(|_| Groups::new()) },
     };
@@ -49,7 +52,7 @@ pub(super) fn run(job: &Job, audit: &Audit, sources: &Sources) -> Result<Report>
         return Err(sources.nothing_found());
     }
 
-    let Scan { events, found, compared, .. } = scan;
+    let Scan { events, found, compared, titled, .. } = scan;
     events.fold(job, &found)?;
     let repeats = Repeats { max_listed: audit.max_duplicates, tally: Mutex::default() };
     found.values.fold(job, &repeats)?;
@@ -77,6 +80,7 @@ pub(super) fn run(job: &Job, audit: &Audit, sources: &Sources) -> Result<Report>
         duplicate_values: tally.repeated,
         duplicates: duplicates.collect(),
         rows_per_file: RowsPerFile::of(&counts),
+        under_titles: titled.into_inner().iter().take(MAX_PLACES).map(place).collect(),
         backlog_requests: None,
         comparison,
     })
@@ -88,6 +92,8 @@ struct Scan<'a> {
     is_stream: bool,
     /// The reference's columns.
     compared: Vec<String>,
+    /// The headers that had text above them.
+    titled: Mutex<BTreeSet<Spot>>,
     /// Rows that may have copies in other files, on their way to `found`.
     events: Groups,
     found: Found,
@@ -206,6 +212,9 @@ impl<'a> Scan<'a> {
             None if input.is_batch() => return Ok(None),
             opened => present(opened)?,
         };
+        if reader.has_title() {
+            self.titled.lock().insert(Spot::new(number, reader.header_line()));
+        }
         let position = |name: &String| match plan.columns.position(&reader, name) {
             Err(_) if plan.columns.id.is_some() => Ok(None),
             found => found.map(Some).map_err(|error| error.at("compared with the reference")),
@@ -235,12 +244,17 @@ impl<'a> Scan<'a> {
         let mut reader = match is_exact || origin.is_some() {
             true => Reader::exact(source)?,
             false => {
-                let hints =
-                    Hints { column: Some(column), delimiter: *delimiter, encoding: *encoding };
+                let hints = Hints {
+                    column: Some(column),
+                    delimiter: *delimiter,
+                    encoding: *encoding,
+                    exact_if_last: Some(ID_COLUMN),
+                };
                 Reader::open(source, &hints)?
             }
         };
         let columns = Columns::of(&reader, time_column, input.placed().map(|file| file.hour));
+        // It may be one of Sundry's files that a spreadsheet has saved again.
         if columns.id.is_some() {
             reader.keep_cells_exact();
         }
@@ -291,8 +305,11 @@ impl<'a> Scan<'a> {
             return Ok(true);
         }
         let time = plan.columns.time(row).ok_or_else(|| {
-            let cause = format!("line {}: {time_column:?} holds no time to select by", row.line());
-            Error::new(ErrorKind::BadFile, cause)
+            let cause = format!(
+                "{time_column:?} holds no time to select by, such as 2026-01-31, \
+                 2026-01-31T12:00:00Z or epoch milliseconds"
+            );
+            bad_line(row.line(), cause)
         })?;
         Ok(from.is_none_or(|from| time >= from) && to.is_none_or(|to| time < to))
     }

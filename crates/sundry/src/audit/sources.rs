@@ -85,11 +85,8 @@ impl Sources {
             Self::Named(sources) => {
                 for source in sources {
                     // Either of a live stream's two folders may be empty.
-                    let stream =
-                        source.split(WORKDIR).next().map(|name| name.trim_end_matches('/'));
-                    let workdir = format!("{}{WORKDIR}", stream.unwrap_or_default());
-                    let is_live = sources.iter().any(|other| other.starts_with(&workdir));
-                    inputs.extend(find(job, audit, source, !batches && !is_live)?);
+                    let is_paired = sources.iter().any(|other| are_of_one_stream(source, other));
+                    inputs.extend(find(job, audit, source, batches && !is_paired)?);
                 }
             }
         }
@@ -106,6 +103,15 @@ impl Sources {
             }
         })
     }
+}
+
+/// Whether one is a stream's folder of hours, and the other its folder of batches.
+fn are_of_one_stream(one: &str, other: &str) -> bool {
+    let is_workdir_of = |batches: &str, hours: &str| {
+        batches.contains(WORKDIR)
+            && batches.replacen(WORKDIR, "", 1).trim_end_matches('/') == hours.trim_end_matches('/')
+    };
+    is_workdir_of(one, other) || is_workdir_of(other, one)
 }
 
 /// The files in one source, by name. With `must_have_files`, a source with none is an error,
@@ -179,10 +185,12 @@ fn walk(
     Ok(())
 }
 
-/// Hidden files, such as macOS's `._ids.csv`, are not.
+/// Hidden files, such as macOS's `._ids.csv`, are not. One that is packed in a way that cannot
+/// be read is, so that it fails the audit.
 fn is_table(name: &str) -> bool {
     let name = name.to_ascii_lowercase();
-    let name = name.strip_suffix(".gz").unwrap_or(&name);
+    let packings = [".gz", ".bz2", ".xz", ".zip", ".zst"];
+    let name = packings.iter().find_map(|packing| name.strip_suffix(packing)).unwrap_or(&name);
     !name.starts_with('.') && (name.ends_with(".csv") || name.ends_with(".tsv"))
 }
 

@@ -1,5 +1,6 @@
 //! Finds a file's delimiter and its header.
 
+use std::cmp::Reverse;
 use std::num::NonZeroU32;
 
 use unicase::UniCase;
@@ -13,6 +14,7 @@ use crate::bounds::excerpt;
 use crate::error::Result;
 
 const SAMPLE_ROWS: usize = 100;
+const EXACT: Dialect = Dialect { delimiter: Delimiter::COMMA, tidy: false };
 /// In order of preference.
 const USUAL: [Delimiter; 4] =
     [Delimiter::COMMA, Delimiter::SEMICOLON, Delimiter::TAB, Delimiter::BAR];
@@ -41,9 +43,15 @@ impl Header {
     }
 }
 
+/// Whether the first row, read exactly, ends with the cell `name`.
+pub(super) fn first_row_ends_with(text: &mut Text, name: &str) -> Result<bool> {
+    let (start, mut splitter) = (text.peek(SAMPLE_BYTES)?, Splitter::new(EXACT, 1));
+    Ok(splitter.advance(start) == Ok(true) && splitter.row(start).cells().next_back() == Some(name))
+}
+
 /// Takes the first row for the header.
 pub(super) fn first_row(text: &mut Text) -> Result<Header> {
-    let dialect = Dialect { delimiter: Delimiter::COMMA, tidy: false };
+    let dialect = EXACT;
     let sample = text.peek_rows(SAMPLE_BYTES, dialect)?;
     let mut splitter = Splitter::new(dialect, 1);
     let found = splitter.advance(sample)?;
@@ -110,6 +118,8 @@ fn sep_line(text: &str) -> Option<(Delimiter, usize)> {
 struct Fit {
     has_column: bool,
     has_several_columns: bool,
+    /// Under another delimiter, the first of two joined files would pass for a title.
+    line_of_column: Option<Reverse<u64>>,
     rows_that_agree: usize,
     columns: usize,
 }
@@ -124,6 +134,7 @@ impl Fit {
 struct Outline {
     start: usize,
     line: u64,
+    follows_blank: bool,
     cells: usize,
     filled: usize,
     has_column: bool,
@@ -160,6 +171,7 @@ fn try_dialect(
     let fit = Fit {
         has_column: by_name.is_some(),
         has_several_columns: names.len() > 1,
+        line_of_column: by_name.map(|_| Reverse(header.line)),
         rows_that_agree: agreeing.count(),
         columns: names.len(),
     };
@@ -174,7 +186,7 @@ fn outline(sample: &str, mut splitter: Splitter, column: Option<&str>) -> Result
     let wanted = column.map(fold);
     let mut rows = Vec::new();
     while rows.len() < SAMPLE_ROWS {
-        let start = splitter.offset();
+        let (start, next_line) = (splitter.offset(), splitter.next_line());
         match splitter.advance(sample) {
             Ok(true) => {}
             Err(error) if rows.is_empty() => return Err(error),
@@ -184,6 +196,7 @@ fn outline(sample: &str, mut splitter: Splitter, column: Option<&str>) -> Result
         rows.push(Outline {
             start,
             line: row.line(),
+            follows_blank: row.line() > next_line,
             cells: row.cells().len(),
             filled: row.cells().filter(|cell| !cell.is_empty()).count(),
             has_column: wanted.as_ref().is_some_and(|name| row.cells().any(|c| fold(c) == *name)),
@@ -193,21 +206,22 @@ fn outline(sample: &str, mut splitter: Splitter, column: Option<&str>) -> Result
 }
 
 /// The first row that `qualifies` and has only a title above it: rows that are narrower, are
-/// set off by a blank line, or have another number of cells than all from there on. A lone cell is itself a title if a wider row can be the header.
+/// set off by a blank line, or have another number of cells than all from there on. A lone cell
+/// is itself a title if a wider row can be the header, but not a column's name with rows under it.
 fn header_among(rows: &[Outline], qualifies: impl Fn(&Outline) -> bool) -> Option<usize> {
     let mut candidates = (0..rows.len()).filter(|&at| {
         let (above, row) = (&rows[..at], &rows[at]);
-        let follows_blank = above.last().is_some_and(|last| row.line > last.line + 1);
         let below = &rows[at + 1..];
         let is_misfit = |title: &Outline| {
             let fits = |other: &Outline| other.cells == title.cells;
             row.has_column && !below.is_empty() && !fits(row) && !below.iter().any(fits)
         };
         let is_title = |title: &Outline| title.filled < row.filled || is_misfit(title);
-        qualifies(row) && (follows_blank || above.iter().all(is_title))
+        qualifies(row) && (row.follows_blank || above.iter().all(is_title))
     });
     let first = candidates.next()?;
-    std::iter::once(first).chain(candidates).find(|&at| rows[at].filled > 1).or(Some(first))
+    let rivals = candidates.take_while(|&at| !rows[first].has_column || at == first + 1);
+    std::iter::once(first).chain(rivals).find(|&at| rows[at].filled > 1).or(Some(first))
 }
 
 fn names(header: Row) -> Vec<String> {

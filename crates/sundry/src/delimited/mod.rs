@@ -19,7 +19,8 @@ use std::num::NonZeroU32;
 
 pub(crate) use options::stored_as_text;
 pub use options::{Delimiter, Encoding};
-pub(crate) use rows::{Block, Cursor};
+pub(crate) use parallel::cores;
+pub(crate) use rows::Block;
 pub(crate) use split::Row;
 
 use crate::error::{Error, ErrorKind, Result};
@@ -39,6 +40,8 @@ pub(crate) struct Hints<'a> {
     pub delimiter: Option<Delimiter>,
     /// For a file with no byte-order mark. The default is UTF-8.
     pub encoding: Option<Encoding>,
+    /// A last column that marks a program's file, to be read as by [`Reader::exact`].
+    pub exact_if_last: Option<&'a str>,
 }
 
 /// An open file whose header has been read.
@@ -64,6 +67,12 @@ impl<'a> Reader<'a> {
         header_line: Option<NonZeroU32>,
     ) -> Result<Self> {
         let mut text = Text::open(source, hints.encoding)?;
+        if let Some(name) = hints.exact_if_last
+            && header::first_row_ends_with(&mut text, name)?
+        {
+            let header = header::first_row(&mut text)?;
+            return Ok(Self::after(text, header));
+        }
         let header = header::find(&mut text, hints, header_line)?;
         header.check_column(hints.column)?;
         Ok(Self::after(text, header))
@@ -86,11 +95,6 @@ impl<'a> Reader<'a> {
     /// Gives the rows that follow as [`Reader::exact`] would.
     pub fn keep_cells_exact(&mut self) {
         self.shape.dialect.tidy = false;
-    }
-
-    /// Sets the size that blocks aim for.
-    pub fn set_block_bytes(&mut self, bytes: usize) {
-        self.block_bytes = bytes.max(1);
     }
 
     /// The columns' names.
@@ -128,11 +132,6 @@ impl<'a> Reader<'a> {
     pub fn next_block(&mut self) -> Result<Option<Block>> {
         let piece = self.text.take_rows(self.block_bytes, self.shape.dialect)?;
         Ok(piece.map(|Piece { text, line }| Block::new(text, line, self.shape)))
-    }
-
-    /// Reads the rest a row at a time.
-    pub fn into_cursor(self) -> Cursor<'a> {
-        Cursor::new(self)
     }
 }
 

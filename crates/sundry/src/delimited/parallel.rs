@@ -1,6 +1,6 @@
 //! Works through one file on all cores.
 
-use std::sync::mpsc;
+use std::sync::{LazyLock, mpsc};
 use std::thread;
 
 use parking_lot::Mutex;
@@ -8,8 +8,12 @@ use parking_lot::Mutex;
 use super::{Block, Reader};
 use crate::error::Result;
 
-/// Reading and `sink` take turns, so more threads than this would only wait.
-const MAX_THREADS: usize = 8;
+/// The threads worth using on files. Reading and `sink` take turns, so more would only wait.
+pub(crate) fn cores() -> usize {
+    static CORES: LazyLock<usize> =
+        LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from).min(8));
+    *CORES
+}
 
 impl Reader<'_> {
     /// Runs `map` on several blocks at once, and `sink` on each result in the file's order.
@@ -38,9 +42,8 @@ impl Reader<'_> {
             sink(mapped?)?;
             _ = pass_on.send(sink);
         };
-        let threads = thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
         thread::scope(|scope| {
-            let others: Vec<_> = (1..threads).map(|_| scope.spawn(work)).collect();
+            let others: Vec<_> = (1..cores()).map(|_| scope.spawn(work)).collect();
             others.into_iter().fold(work(), |result, other| {
                 result.and(other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
             })

@@ -1,7 +1,7 @@
 //! The rows under a header, each checked to have a cell for every column.
 
+use super::bad_line;
 use super::split::{Dialect, Row, Splitter};
-use super::{Reader, bad_line};
 use crate::bounds::excerpt;
 use crate::error::Result;
 
@@ -32,24 +32,7 @@ impl Block {
     }
 
     pub fn rows(&self) -> Rows<'_> {
-        Rows { block: self, splitter: self.splitter() }
-    }
-
-    fn splitter(&self) -> Splitter {
-        Splitter::new(self.shape.dialect, self.line)
-    }
-
-    #[inline]
-    fn advance(&self, splitter: &mut Splitter) -> Result<bool> {
-        if !splitter.advance(&self.text)? {
-            return Ok(false);
-        }
-        let (row, Shape { columns, cells, .. }) = (splitter.row(&self.text), self.shape);
-        if row.cells().len() != columns || cells != columns {
-            self.check_odd_row(row)?;
-            splitter.truncate_row(columns);
-        }
-        Ok(true)
+        Rows { block: self, splitter: Splitter::new(self.shape.dialect, self.line) }
     }
 
     /// A separator at the end of one row alone is refused: it is what an unquoted separator
@@ -87,36 +70,15 @@ pub(crate) struct Rows<'a> {
 impl Rows<'_> {
     #[inline]
     pub fn next_row(&mut self) -> Result<Option<Row<'_>>> {
-        let found = self.block.advance(&mut self.splitter)?;
-        Ok(found.then(|| self.splitter.row(&self.block.text)))
-    }
-}
-
-/// Goes through a file's rows, and can stay on one.
-pub(crate) struct Cursor<'a> {
-    reader: Reader<'a>,
-    block: Block,
-    splitter: Splitter,
-}
-
-impl<'a> Cursor<'a> {
-    pub(super) fn new(reader: Reader<'a>) -> Self {
-        let block = Block::new(String::new(), 1, reader.shape);
-        Self { reader, splitter: block.splitter(), block }
-    }
-
-    /// Moves to the next row, and tells whether there is one.
-    pub fn advance(&mut self) -> Result<bool> {
-        while !self.block.advance(&mut self.splitter)? {
-            let Some(block) = self.reader.next_block()? else { return Ok(false) };
-            self.splitter = block.splitter();
-            self.block = block;
+        let Self { block, splitter } = self;
+        if !splitter.advance(&block.text)? {
+            return Ok(None);
         }
-        Ok(true)
-    }
-
-    /// The row that [`Cursor::advance`] found.
-    pub fn row(&self) -> Row<'_> {
-        self.splitter.row(&self.block.text)
+        let (row, Shape { columns, cells, .. }) = (splitter.row(&block.text), block.shape);
+        if row.cells().len() != columns || cells != columns {
+            block.check_odd_row(row)?;
+            splitter.truncate_row(columns);
+        }
+        Ok(Some(splitter.row(&block.text)))
     }
 }

@@ -6,6 +6,9 @@ use memchr::{memchr, memrchr_iter, memrchr2};
 use super::{Delimiter, bad_line};
 use crate::error::Result;
 
+/// A cell takes 16 bytes, so a row of bare separators must not be split to its end.
+const MAX_CELLS: usize = 1_000_000;
+
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Dialect {
     pub delimiter: Delimiter,
@@ -115,6 +118,11 @@ impl Splitter {
         self.at
     }
 
+    /// The line on which the next row starts, unless it is blank.
+    pub fn next_line(&self) -> u64 {
+        self.line
+    }
+
     /// The row that [`Splitter::advance`] found in the same `text`.
     #[inline]
     pub fn row<'a>(&'a self, text: &'a str) -> Row<'a> {
@@ -160,6 +168,9 @@ impl Splitter {
             }
             if bytes.get(at) != Some(&dialect.delimiter.0) {
                 break;
+            }
+            if self.cells.len() == MAX_CELLS {
+                return Err(bad_line(self.row_line, "the row has more than a million cells"));
             }
             at += 1;
         }

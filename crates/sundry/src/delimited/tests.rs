@@ -8,12 +8,14 @@ use super::*;
 type Table = Vec<Vec<String>>;
 
 /// The header and the rows, and the line of each row.
-fn drain(reader: Reader) -> Result<(Table, Vec<u64>)> {
+fn drain(mut reader: Reader) -> Result<(Table, Vec<u64>)> {
     let (mut table, mut lines) = (vec![reader.header().to_vec()], Vec::new());
-    let mut cursor = reader.into_cursor();
-    while cursor.advance()? {
-        table.push(cursor.row().cells().map(String::from).collect());
-        lines.push(cursor.row().line());
+    while let Some(block) = reader.next_block()? {
+        let mut rows = block.rows();
+        while let Some(row) = rows.next_row()? {
+            table.push(row.cells().map(String::from).collect());
+            lines.push(row.line());
+        }
     }
     Ok((table, lines))
 }
@@ -73,7 +75,7 @@ fn a_file_as_people_save_it_reads_like_the_clean_one() {
 #[test]
 fn a_fault_is_named_with_its_line() {
     let cut_gzip = &gzip(CLEAN.as_bytes())[..30];
-    let faults: [(&[u8], &str); 16] = [
+    let faults: [(&[u8], &str); _] = [
         (b"", "line 1: the file is empty"),
         (b"id,a\n1,\"x\ny\"\n2\n", "line 4: the row has 1 cell, and the header has 2"),
         (b"id,a,b\n1,x,y\n2,Doe, Jo,\n", "line 3: the row has 4 cells"),
@@ -89,6 +91,8 @@ fn a_fault_is_named_with_its_line() {
         (b"Id,ID\n1,2\n", "line 1: columns 1 and 2 are both called \"id\""),
         (b"id,a\n1,x\n2,Zo\xEB\n", "line 3: the text is not valid UTF-8; name the file's enc"),
         (b"i\0d\0\n\0", "line 1: the text has NUL bytes"),
+        (b"id,a\n1,x\n2,y\0\0\0", "line 3: the file ends in NUL bytes"),
+        (b"\xFD7zXZ\0", "line 1: this is packed with xz or zstd"),
         (cut_gzip, "the gzip data is damaged or cut short"),
     ];
     for (file, message) in faults {
@@ -96,6 +100,25 @@ fn a_fault_is_named_with_its_line() {
         assert_eq!(error.kind(), ErrorKind::BadFile);
         assert!(error.message().contains(message), "{error} lacks {message}");
     }
+}
+
+#[test]
+fn rows_are_never_taken_for_a_title() {
+    for (file, message) in [
+        ("sku,note\n1,\"a\nb\"\n2,id\n3,x\n", "line 1: there is no column \"id\""),
+        ("id\n1\n1\nid,a\n2,x\n", "line 4: the row has 2 cells"),
+        ("id\n1\n1\n\nid,a\n2,x\n", "line 5: the row has 2 cells"),
+        ("id,a\n1,x\nid;a\n2;x\n3;x\n4;x\n", "line 3: the row has 1 cell"),
+    ] {
+        let error = read(file).unwrap_err();
+        assert!(error.message().starts_with(message), "{error} lacks {message}");
+    }
+}
+
+#[test]
+fn a_row_of_bare_separators_is_not_split_to_its_end() {
+    let error = read(format!("id,a\n1{}x\n", ",".repeat(1_000_000))).unwrap_err();
+    assert_eq!(error.message(), "line 2: the row has more than a million cells");
 }
 
 #[test]
@@ -126,7 +149,7 @@ fn blocks_reach_the_sink_in_order_and_the_first_fault_wins() {
     let rows = (2..30_000).map(|n| if n < 25_000 { format!("{n},x\n") } else { "ragged\n".into() });
     let file = format!("id,a\n{}", rows.collect::<String>());
     let mut reader = Reader::exact(file.as_bytes()).unwrap();
-    reader.set_block_bytes(500);
+    reader.block_bytes = 500;
     let mut seen = Vec::new();
     let lines = |block: Block| {
         let (mut rows, mut lines) = (block.rows(), Vec::new());
@@ -174,7 +197,7 @@ proptest! {
         }
         let file = writer.into_inner().unwrap();
         let mut reader = Reader::exact(&file[..]).unwrap();
-        reader.set_block_bytes(block_bytes);
+        reader.block_bytes = block_bytes;
         prop_assert_eq!(drain(reader).unwrap(), (table, lines.split_off(1)));
     }
 
@@ -186,7 +209,7 @@ proptest! {
         let file = format!("id,b\n{}{body}", format!("1,{}\n", "x".repeat(SAMPLE_BYTES / 2)).repeat(2));
         let read = |block_bytes| {
             let mut reader = Reader::open(file.as_bytes(), &Hints::default())?;
-            reader.set_block_bytes(block_bytes);
+            reader.block_bytes = block_bytes;
             drain(reader)
         };
         let line = |error: Error| error.message().split(':').next().map(String::from);

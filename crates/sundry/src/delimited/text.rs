@@ -37,6 +37,9 @@ impl<'a> Text<'a> {
         if matches!(&magic[..], b"PK\x03\x04" | b"\xD0\xCF\x11\xE0") {
             return Err(bad_line(1, "this is a workbook or a zip archive; save it as CSV"));
         }
+        if matches!(&magic[..], b"\xFD7zX" | b"\x28\xB5\x2F\xFD") {
+            return Err(bad_line(1, "this is packed with xz or zstd; unpack it, or use gzip"));
+        }
         let is_gzip = magic.starts_with(b"\x1F\x8B");
         let whole = io::Cursor::new(magic).chain(source);
         let source: Box<dyn Read + Send> =
@@ -70,6 +73,11 @@ impl<'a> Text<'a> {
         loop {
             self.fill(bytes)?;
             if self.has_ended {
+                // A download that stalled, or a power cut, leaves these where the rest should be.
+                if dialect.tidy && self.pending.ends_with('\0') {
+                    let cause = "the file ends in NUL bytes, as a half-written one does";
+                    return Err(self.bad_here(cause.into()));
+                }
                 return Ok(&self.pending);
             }
             if let Some(end) = last_row_end(self.pending.as_bytes(), dialect) {

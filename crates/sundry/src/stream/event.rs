@@ -104,7 +104,7 @@ pub(super) fn pack(json: &[u8], settings: &Settings, now: Timestamp) -> Result<P
 }
 
 /// Reads epoch milliseconds or RFC 3339.
-pub(crate) fn parse_time(text: &str) -> Option<Timestamp> {
+pub(super) fn parse_time(text: &str) -> Option<Timestamp> {
     let micros = match text.parse::<u64>() {
         Ok(millis) => millis.saturating_mul(1000),
         Err(_) => match text.parse::<f64>() {
@@ -113,6 +113,15 @@ pub(crate) fn parse_time(text: &str) -> Option<Timestamp> {
         },
     };
     Some(Timestamp::from_micros(micros))
+}
+
+/// Reads a date in UTC too, but no number that is more likely a year, a date without dashes,
+/// seconds or microseconds.
+pub(crate) fn parse_sure_time(text: &str) -> Option<Timestamp> {
+    match text.parse::<f64>() {
+        Ok(millis) if !(EARLIEST_MICROS as f64 / 1000.0..1e13).contains(&millis) => None,
+        _ => parse_time(text).or_else(|| format!("{text}T00:00:00Z").parse().ok()),
+    }
 }
 
 pub(super) fn check_field_name(name: &str) -> Result<()> {
@@ -238,7 +247,9 @@ impl Packer<'_> {
 
     fn time(&self, text: &str) -> Result<Timestamp> {
         let fault = match parse_time(text) {
-            None => "is neither epoch milliseconds nor a time such as 2026-01-31T12:00:00Z",
+            None => {
+                "is neither epoch milliseconds nor a time with Z or an offset, as in 2026-01-31T12:00:00Z"
+            }
             Some(time) if time.micros() < EARLIEST_MICROS => {
                 "is before 1980; a number must be in milliseconds, not seconds"
             }
@@ -251,7 +262,7 @@ impl Packer<'_> {
     }
 }
 
-/// A string's text, nothing for `null`, and any other value as it was typed.
+/// A string's text, nothing for `null`, and any other value as it was typed, on one line.
 fn cell(json: &RawValue) -> Result<Cow<'_, str>> {
     let text = json.get();
     match text.as_bytes() {
@@ -262,10 +273,17 @@ fn cell(json: &RawValue) -> Result<Cow<'_, str>> {
             .map(Cow::Owned)
             .map_err(|_| Error::invalid("the string has half a surrogate pair")),
         b"null" => Ok("".into()),
-        [b'[' | b'{', ..] if text.len() >= 2 * MAX_JSON_DEPTH => {
-            // The event itself is one level.
-            let wrapped = RawValue::from_string(format!("[{text}]")).map_err(Error::invalid)?;
-            check_json("event", &wrapped).map(|()| text.into())
+        [b'[' | b'{', ..] => {
+            if text.len() >= 2 * MAX_JSON_DEPTH {
+                // The event itself is one level.
+                let wrapped = RawValue::from_string(format!("[{text}]")).map_err(Error::invalid)?;
+                check_json("event", &wrapped)?;
+            }
+            // No string in JSON spans lines, so what is around a line break is only layout.
+            Ok(match memchr::memchr2(b'\n', b'\r', text.as_bytes()) {
+                Some(_) => text.split(['\n', '\r']).map(str::trim_ascii).collect(),
+                None => text.into(),
+            })
         }
         _ => Ok(text.into()),
     }

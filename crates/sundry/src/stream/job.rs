@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
+use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use bytes::{Buf, Bytes};
@@ -104,13 +104,6 @@ impl Job {
             Err(error) => Err(error.into()),
         }
     }
-}
-
-/// The threads worth using for work that only computes.
-pub(crate) fn cores() -> usize {
-    static CORES: LazyLock<usize> =
-        LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from).min(8));
-    *CORES
 }
 
 /// Runs `work` on the items, on up to `threads` threads, which may block. It starts no item after

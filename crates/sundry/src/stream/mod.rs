@@ -41,7 +41,7 @@ mod tests;
 mod watch;
 
 pub use compact::{CompactStream, Compacted, CompactedHour};
-pub(crate) use event::parse_time;
+pub(crate) use event::parse_sure_time;
 pub use flush::{FlushStream, Flushed};
 pub use handle::Stream;
 pub use send::{Accepted, Events, SendEvents};

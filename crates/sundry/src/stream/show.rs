@@ -171,11 +171,14 @@ async fn count_by(
         let bytes = found.meta.size;
         let rows = Job::run(move |job| {
             let Some(source) = job.open(Ok(found))? else { return Ok(0) };
-            let (mut cursor, mut rows) = (Reader::exact(source)?.into_cursor(), 0);
-            while cursor.advance()? {
-                rows += 1;
+            let (mut reader, mut count) = (Reader::exact(source)?, 0);
+            while let Some(block) = reader.next_block()? {
+                let mut rows = block.rows();
+                while rows.next_row()?.is_some() {
+                    count += 1;
+                }
             }
-            Ok(rows)
+            Ok(count)
         });
         let rows = rows.await?;
         note_count(&node, &stream, hour, Count { bytes, rows }).await?;

@@ -4,7 +4,7 @@ use std::io::{self, Seek};
 
 use xxhash_rust::xxh3::{Xxh3, xxh3_128};
 
-use super::event::parse_time;
+use super::event::{parse_sure_time, parse_time};
 use super::guard::unguard;
 use super::id::{EventId, ID_COLUMN};
 use super::job::Source;
@@ -78,8 +78,13 @@ impl Columns {
     }
 
     pub fn time(&self, row: Row) -> Option<Timestamp> {
-        let time = self.own_id(row).map(EventId::time).or_else(|| parse_time(row.get(self.time?)));
-        time.or(self.hour.map(Hour::start))
+        let typed = || {
+            let text = row.get(self.time?);
+            // An odd time counts if the file's place bears it out.
+            let is_in_hour = |time: &Timestamp| Some(Hour::of(*time)) == self.hour;
+            parse_sure_time(text).or_else(|| parse_time(text).filter(is_in_hour))
+        };
+        self.own_id(row).map(EventId::time).or_else(typed).or(self.hour.map(Hour::start))
     }
 
     /// The row's own id, or else one that is made up for it.

@@ -88,7 +88,7 @@ fn fill(
     mut out: Output,
 ) -> Result<Layout> {
     let TableOptions { delimiter, encoding, header_line, .. } = *options;
-    let hints = Hints { column: Some(&options.key), delimiter, encoding };
+    let hints = Hints { column: Some(&options.key), delimiter, encoding, exact_if_last: None };
     let mut reader = Reader::open_at(source, &hints, header_line)?;
     let (key_column, header) = (reader.column(&options.key)?, reader.header().to_vec());
     let plan = Plan::new(&reader, options)?;
