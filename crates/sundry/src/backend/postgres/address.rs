@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use tokio_postgres::Config;
+use tokio_postgres::config::{Host, SslMode};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::failure::causes;
@@ -41,8 +42,11 @@ impl Address {
 
         crate::bounds::check_name("schema", &schema)?;
         let (mode, tls) = tls.connector()?;
-        config.ssl_mode(mode);
-        fill_in(&mut config);
+        fill_in(&mut config)?;
+        // The database offers no TLS on a Unix socket, so libpq ignores `sslmode` there.
+        let uses_tcp = !config.get_hostaddrs().is_empty()
+            || config.get_hosts().iter().any(|host| matches!(host, Host::Tcp(_)));
+        config.ssl_mode(if uses_tcp { mode } else { SslMode::Disable });
         Ok(Self { config, tls, schema })
     }
 }
@@ -52,9 +56,12 @@ fn variable(setting: &str) -> Option<String> {
     std::env::var(format!("PG{}", setting.to_uppercase())).ok().filter(|value| !value.is_empty())
 }
 
-fn fill_in(config: &mut Config) {
+fn fill_in(config: &mut Config) -> Result<()> {
     if config.get_hosts().is_empty() && config.get_hostaddrs().is_empty() {
         config.host(variable("host").as_deref().unwrap_or("/var/run/postgresql"));
+    }
+    if let ([], Some(port)) = (config.get_ports(), variable("port")) {
+        config.port(port.parse().map_err(|cause| Error::invalid(cause).at("PGPORT"))?);
     }
     if let (None, Some(database)) = (config.get_dbname(), variable("database")) {
         config.dbname(database);
@@ -78,12 +85,11 @@ fn fill_in(config: &mut Config) {
     if config.get_tcp_user_timeout().is_none() {
         config.tcp_user_timeout(Duration::from_secs(10));
     }
+    Ok(())
 }
 
 #[cfg(test)]
 mod tests {
-    use tokio_postgres::config::SslMode;
-
     use super::*;
 
     #[test]
@@ -93,6 +99,12 @@ mod tests {
         assert_eq!((&*schema, config.get_ssl_mode()), ("jobs", SslMode::Require));
         assert_eq!((config.get_ports(), config.get_password()), (&[1, 2][..], Some(&b"p@ss"[..])));
         assert_eq!(config.get_connect_timeout(), Some(&Duration::from_secs(9)));
+    }
+
+    #[test]
+    fn a_unix_socket_has_no_tls() {
+        let address = Address::parse("postgres:///db?host=/run/postgresql&sslmode=require");
+        assert_eq!(address.unwrap().config.get_ssl_mode(), SslMode::Disable);
     }
 
     #[test]

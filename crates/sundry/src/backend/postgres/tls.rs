@@ -4,13 +4,19 @@ use std::sync::Arc;
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
-use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature};
+use rustls::crypto::{
+    WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature_with_raw_key,
+};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
-use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
+use rustls::{
+    CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme,
+};
 use tokio_postgres::config::SslMode;
 use tokio_postgres_rustls::MakeRustlsConnect;
+use x509_cert::der::{Decode, Encode};
+use x509_cert::{Certificate, Version};
 
 use crate::error::{Error, Result};
 
@@ -86,18 +92,29 @@ fn certificates(path: &str) -> Result<Vec<CertificateDer<'static>>> {
         .ok_or_else(|| bad(path, "there is no PEM certificate in it"))
 }
 
-fn roots(path: &str) -> Result<RootCertStore> {
-    let mut roots = RootCertStore::empty();
-    for certificate in certificates(path)? {
-        roots.add(certificate).map_err(|cause| bad(path, cause))?;
+/// What `sslrootcert` holds.
+#[derive(Debug)]
+struct Roots {
+    certificates: Vec<CertificateDer<'static>>,
+    store: RootCertStore,
+}
+
+fn roots(path: &str) -> Result<Roots> {
+    let (certificates, mut store) = (certificates(path)?, RootCertStore::empty());
+    for certificate in &certificates {
+        store.add(certificate.clone()).map_err(|cause| bad(path, cause))?;
     }
-    Ok(roots)
+    Ok(Roots { certificates, store })
+}
+
+fn decode(certificate: &CertificateDer<'_>) -> Result<Certificate, CertificateError> {
+    Certificate::from_der(certificate).map_err(|_| CertificateError::BadEncoding)
 }
 
 /// Checks as much of the server's certificate as the mode asks for.
 #[derive(Debug)]
 struct Verifier {
-    roots: Option<RootCertStore>,
+    roots: Option<Roots>,
     checks_name: bool,
     algorithms: WebPkiSupportedAlgorithms,
 }
@@ -112,9 +129,20 @@ impl ServerCertVerifier for Verifier {
         now: UnixTime,
     ) -> Result<ServerCertVerified, rustls::Error> {
         if let Some(roots) = &self.roots {
+            if decode(certificate)?.tbs_certificate.version == Version::V1 {
+                let cause = "the server's certificate is X.509 version 1, which cannot be \
+                             verified; issue it again with a subjectAltName";
+                return Err(rustls::Error::General(cause.into()));
+            }
             let parsed = ParsedCertificate::try_from(certificate)?;
-            let algorithms = self.algorithms.all;
-            verify_server_cert_signed_by_trust_anchor(&parsed, roots, chain, now, algorithms)?;
+            let (store, all) = (&roots.store, self.algorithms.all);
+            match verify_server_cert_signed_by_trust_anchor(&parsed, store, chain, now, all) {
+                // A self-signed certificate is its own authority, and rustls wants none to be a
+                // server's. It checks the dates first, and has errors of their own for them.
+                Err(rustls::Error::InvalidCertificate(CertificateError::Other(_)))
+                    if roots.certificates.iter().any(|root| root[..] == certificate[..]) => {}
+                outcome => outcome?,
+            }
             if self.checks_name {
                 verify_server_name(&parsed, name)?;
             }
@@ -137,7 +165,10 @@ impl ServerCertVerifier for Verifier {
         certificate: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        verify_tls13_signature(message, certificate, signature, &self.algorithms)
+        // By the key alone: rustls reads no version 1 certificate, which PostgreSQL's manual makes.
+        let key = decode(certificate)?.tbs_certificate.subject_public_key_info.to_der();
+        let key = key.map_err(|_| CertificateError::BadEncoding)?;
+        verify_tls13_signature_with_raw_key(message, &key.into(), signature, &self.algorithms)
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
