@@ -37,12 +37,13 @@ fn an_export_goes_through_a_pipe_whole_or_not_at_all() {
 #[test]
 fn a_backup_that_fails_leaves_the_last_one() {
     let home = Home::new();
-    home.write("copy", "the last one");
     home.run("backup copy --store mistyped").fails("there is no store");
     home.write("t.csv", "id\n1\n");
     home.run("table load t t.csv --key id --store old").ok();
+    home.run("backup copy --store old").ok();
+    let last = std::fs::read(home.path("copy")).unwrap();
     std::fs::remove_dir_all(home.path("old/objects")).unwrap();
     home.run("backup copy --store old").fails("the table t has lost its file");
-    assert_eq!(std::fs::read(home.path("copy")).unwrap(), b"the last one");
+    assert_eq!(std::fs::read(home.path("copy")).unwrap(), last);
     home.run("backup old --store old").fails("not a plain file");
 }

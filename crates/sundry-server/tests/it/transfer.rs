@@ -123,6 +123,29 @@ async fn everything_durable_moves(site: &Site, stores: &[Sundry]) {
 }
 
 #[tokio::test]
+async fn a_health_check_leaves_a_store_empty() {
+    let site = Site::new();
+    let (old, new) = (site.folder("old").await, site.folder("new").await);
+    new.check_health().await.unwrap();
+    new.restore(site.export(&old, "copy").await).await.unwrap();
+}
+
+#[tokio::test]
+async fn an_export_replaces_no_other_file_and_no_fuller_export_with_nothing() {
+    let site = Site::new();
+    let (used, empty) = (site.folder("used").await, site.folder("empty").await);
+    used.queue("q").push(&1).await.unwrap();
+    let database = site.path("used/state.db");
+    assert_fails(used.export(database, EXPORT).await, ErrorKind::Invalid, "no export or backup");
+    for sundry in [&empty, &empty, &used] {
+        site.export(sundry, "copy").await;
+    }
+    let copy = site.path("copy");
+    assert_fails(empty.export(&copy, EXPORT).await, ErrorKind::Invalid, "the store is empty");
+    assert_eq!(empty.restore(copy).await.unwrap().carried.messages, 1);
+}
+
+#[tokio::test]
 async fn everything_durable_moves_between_folders() {
     let site = Site::new();
     everything_durable_moves(&site, &[site.folder("a").await, site.folder("b").await]).await;

@@ -113,5 +113,5 @@ fn dump_port(node: &Node) -> Result<Arc<dyn Dump>> {
 
 /// Whether a record is about this very store, such as its place for files, and so stays behind.
 fn is_local(key: &Key) -> bool {
-    [IMPORTS.name, "setting"].contains(&key.space())
+    [IMPORTS.name, "setting", "health"].contains(&key.space())
 }

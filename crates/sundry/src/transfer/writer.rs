@@ -10,12 +10,14 @@ use tempfile::NamedTempFile;
 
 use super::Contents;
 use super::format::{FILES, FOOTER, FORMAT, Footer, HEADER, Header, Line, STATE};
+use super::reader::Reader;
 use crate::error::{Error, Result};
 use crate::port::{Item, Marks};
 use crate::time::Timestamp;
 
 /// Tar gives each entry's size before its bytes, so the state goes in parts of about this size.
 const PART_BYTES: usize = 4 << 20;
+const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 
 pub(super) struct Writer {
     path: PathBuf,
@@ -32,6 +34,12 @@ impl Writer {
         let path = std::fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
         if path.exists() && !path.is_file() {
             return Err(Error::invalid("it is not a plain file").at(path.display()));
+        }
+        let mut start = Vec::new();
+        _ = File::open(&path).and_then(|old| old.take(2).read_to_end(&mut start));
+        if !start.is_empty() && start != GZIP_MAGIC {
+            let cause = "it exists and is no export or backup, so it is not replaced";
+            return Err(Error::invalid(cause).at(path.display()));
         }
         let draft = NamedTempFile::with_prefix_in(".sundry-export-", folder_of(&path))
             .map_err(|cause| Error::invalid(cause.kind()).at(folder_of(&path).display()))?;
@@ -68,6 +76,11 @@ impl Writer {
     }
 
     pub fn finish(mut self, marks: Marks) -> Result<Contents> {
+        // Opening a mistyped address makes an empty store.
+        if self.contents == Contents::default() && holds_something(&self.path) {
+            let cause = "the store is empty and this file is not, so it is not replaced";
+            return Err(Error::invalid(cause).at(self.path.display()));
+        }
         self.end_part()?;
         let (contents, high_water) = (self.contents, marks.high_water.micros());
         self.add_json(FOOTER, &Footer { contents, high_water, last_message_id: marks.last_id })?;
@@ -100,6 +113,11 @@ impl Writer {
         let added = self.tar.append_data(&mut header, name, bytes);
         added.map_err(|cause| Error::from(cause).at(self.path.display()))
     }
+}
+
+fn holds_something(export: &Path) -> bool {
+    let read = Reader::open(export).and_then(|reader| reader.read(|_| Ok(())));
+    read.is_ok_and(|(_, footer)| footer.contents != Contents::default())
 }
 
 fn folder_of(path: &Path) -> &Path {
