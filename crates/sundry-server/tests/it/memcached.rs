@@ -7,7 +7,7 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 
 use crate::conformance::conformance;
-use crate::fixture::{Fixture, assert_fails, manual_clock, unique_name};
+use crate::fixture::{Fixture, LONG, assert_fails, manual_clock, unique_name};
 
 fn servers() -> String {
     std::env::var("SUNDRY_TEST_MEMCACHED").expect("SUNDRY_TEST_MEMCACHED: run scripts/test")
@@ -88,6 +88,30 @@ async fn a_dead_server_makes_a_read_a_miss_and_a_limit_an_error() {
     let limiter = sundry.limiter(["5/10s"]).unwrap();
     assert_fails(limiter.hit("k").await, ErrorKind::Unavailable, "memcached at");
     assert_fails(limiter.peek("k").await, ErrorKind::Unavailable, "memcached at");
+}
+
+#[tokio::test]
+async fn one_silent_connection_ends_the_other_idle_ones() {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let cache = open(&listener.local_addr().unwrap().to_string(), "").await.cache();
+    let answer_two = async {
+        let mut sockets = Vec::new();
+        for _ in 0..2 {
+            sockets.push(BufReader::new(listener.accept().await.unwrap().0));
+        }
+        for socket in &mut sockets {
+            socket.read_line(&mut String::new()).await.unwrap();
+            socket.write_all(b"END\r\n").await.unwrap();
+        }
+        sockets
+    };
+    let (sockets, ..) = tokio::join!(answer_two, cache.get("a"), cache.get("b"));
+    assert_eq!(cache.get("a").await, Ok(None));
+    for mut socket in sockets {
+        let mut unanswered = Vec::new();
+        let closed = tokio::time::timeout(LONG, socket.read_to_end(&mut unanswered));
+        closed.await.expect("a connection is still open").unwrap();
+    }
 }
 
 #[tokio::test]

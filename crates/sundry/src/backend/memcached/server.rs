@@ -151,6 +151,8 @@ impl Server {
     fn fail(&self, cause: &io::Error) -> Error {
         let error = Error::unavailable(format!("memcached at {}: {cause}", self.address));
         tracing::warn!("{error}");
+        // If one connection has died in silence, each of the others would cost a timeout too.
+        self.idle.lock().clear();
         *self.down.lock() = Some((Instant::now(), error.clone()));
         error
     }
