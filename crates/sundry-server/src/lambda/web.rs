@@ -50,19 +50,30 @@ struct Http {
 pub(super) async fn answer(function: &Function, event: Event) -> Result<Box<RawValue>> {
     let response = async { function.handle(event.into_request()?).await };
     let response = response.await.unwrap_or_else(|error| reply::error(&error));
-    encode(&response).or_else(|too_large| encode(&reply::error(&too_large)))
+    // Text that is dense in quotes grows more by its escapes than by base64.
+    encode(&response, true)
+        .or_else(|_| encode(&response, false))
+        .or_else(|too_large| encode(&reply::error(&too_large), true))
 }
 
 impl Event {
     fn into_request(self) -> Result<Request<Full<Bytes>>> {
         let target = self.target();
         let method = self.request_context.http.map(|http| http.method).or(self.http_method);
-        let mut request = Request::builder().method(&*method.unwrap_or_default()).uri(target);
+        let method = method.unwrap_or_default();
+        let mut request = Request::builder().method(&*method).uri(target);
         for (name, value) in self.headers.unwrap_or_default() {
             request = request.header(name, value);
         }
         let body = match self.body.unwrap_or_default() {
             body if self.is_base64_encoded => BASE64.decode(body).map_err(Error::invalid)?,
+            // A PUT brings a file or a value, and AWS keeps only UTF-8 of what claims to be text.
+            body if method == "PUT" && body.contains(char::REPLACEMENT_CHARACTER) => {
+                return Err(Error::invalid(
+                    "AWS may have replaced bytes of this body that are not UTF-8; send it with \
+                     Content-Type: application/octet-stream",
+                ));
+            }
             body => body.into_bytes(),
         };
         request.body(body.into()).map_err(Error::invalid)
@@ -89,7 +100,7 @@ impl Event {
     }
 }
 
-fn encode(response: &Response) -> Result<Box<RawValue>> {
+fn encode(response: &Response, prefers_text: bool) -> Result<Box<RawValue>> {
     let values = |name| {
         let values = response.headers().get_all(name).iter();
         values.map(|value| String::from_utf8_lossy(value.as_bytes())).collect::<Vec<_>>().join(", ")
@@ -97,8 +108,8 @@ fn encode(response: &Response) -> Result<Box<RawValue>> {
     let headers: BTreeMap<_, _> =
         response.headers().keys().map(|name| (name.as_str(), values(name))).collect();
     let (body, is_base64) = match str::from_utf8(response.body()) {
-        Ok(text) => (text.to_owned(), false),
-        Err(_) => (BASE64.encode(response.body()), true),
+        Ok(text) if prefers_text => (text.to_owned(), false),
+        _ => (BASE64.encode(response.body()), true),
     };
     super::reply(&json!({
         "statusCode": response.status().as_u16(),

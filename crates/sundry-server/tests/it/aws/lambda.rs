@@ -63,6 +63,30 @@ async fn bytes_and_odd_keys_pass_through_a_function_url() {
 }
 
 #[tokio::test]
+async fn a_file_that_aws_has_read_as_text_and_damaged_is_refused() {
+    let (function, _) = in_memory().await;
+    let csv = "id,name\n1,Jos\u{fffd}\n";
+    let mut put = web("PUT", "/v1/tables/t", "key=id", csv.as_bytes());
+    assert!(invoke(&function, put.clone()).await.unwrap()["statusCode"].as_u64() < Some(300));
+    (put["body"], put["isBase64Encoded"]) = (csv.into(), false.into());
+    let refusal = invoke(&function, put).await.unwrap();
+    assert!(refusal["body"].as_str().unwrap().contains("octet-stream"), "{refusal}");
+}
+
+#[tokio::test]
+#[ignore = "needs ministack: run scripts/test"]
+async fn large_jobs_that_are_dense_in_quotes_fit_in_a_reply() {
+    let proxy = Proxy::start(Options::default()).await;
+    for _ in 0..5 {
+        proxy.sundry.queue("q").push(&"\"".repeat(499_000)).await.unwrap();
+    }
+    let function = Function::new(proxy.sundry.clone(), None, config()).unwrap();
+    let receive = web("POST", "/v1/queues/q/receive", "count=5", b"");
+    let reply = invoke(&function, receive).await.unwrap();
+    assert_eq!((&reply["statusCode"], &reply["isBase64Encoded"]), (&json!(200), &json!(true)));
+}
+
+#[tokio::test]
 async fn api_gateway_is_understood_in_both_formats() {
     let (function, _) = in_memory().await;
     let rest = json!({

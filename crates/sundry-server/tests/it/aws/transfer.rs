@@ -41,7 +41,7 @@ async fn a_store_moves_to_aws_and_back() {
     let counts = Counts { ready: 1, delayed: 1, running: 0, dead: 1 };
     assert_eq!(aws.queue("q").counts().await, Ok(counts));
     aws.cache().set("k", "v", None).await.unwrap();
-    assert_fails(aws.export(path("back"), EXPORT).await, ErrorKind::Conflict, "2 messages wait");
+    assert_fails(aws.export(path("back"), EXPORT).await, ErrorKind::Conflict, "has 2 waiting");
 
     let check = async |sundry: &Sundry| {
         assert!(sundry.queue("q").push_job(unique.clone()).await.unwrap().duplicate);

@@ -38,7 +38,7 @@ impl Dump for Sqs {
             for (name, queue) in &queues {
                 check_empty(name, queue.as_ref()).await?;
             }
-            check_empty("of events", self.shared().await.ok().as_ref()).await?;
+            check_empty("the queue of events", self.shared().await.ok().as_ref()).await?;
         }
 
         let (mut own, mut start) = (Vec::new(), None);
@@ -106,8 +106,8 @@ async fn check_empty(name: &str, queue: Option<&Queue>) -> Result<()> {
         waiting => Err(Error::new(
             ErrorKind::Conflict,
             format!(
-                "{waiting} messages wait in the queue {}, and SQS cannot list them; let the queue \
-                 drain, or export with --leave-waiting",
+                "{} still has {waiting} waiting, and SQS cannot list them; let it drain, or \
+                 export with --leave-waiting",
                 name.trim_start_matches('/')
             ),
         )),

@@ -28,6 +28,9 @@ use crate::port::{
 };
 
 const MAX_KNOWN_QUEUES: usize = 1000;
+/// With one more job, and as base64, this fits in Lambda's reply. Jobs that did not would use up
+/// their attempts unseen.
+const MAX_RECEIVED_BYTES: usize = 3_000_000;
 /// How soon after its last call began a waiter makes the next. A call to an empty queue waits
 /// longer than this by itself.
 const LOOK_AGAIN: Duration = Duration::from_millis(500);
@@ -81,6 +84,7 @@ impl Broker for Sqs {
 
     async fn receive(&self, queue: &str, request: Receive) -> Result<Received> {
         lease::check_lease(request.ttl)?;
+        let request = Receive { max_bytes: request.max_bytes.min(MAX_RECEIVED_BYTES), ..request };
         let deliveries = match self.find(queue).await? {
             Some(queue) => queue.receive(request).await?,
             None => Vec::new(),
