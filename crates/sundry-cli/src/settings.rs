@@ -50,7 +50,7 @@ pub struct ServeFlags {
     /// text or json [env: SUNDRY_LOG_FORMAT] [default: text]
     #[arg(long, value_name = "FORMAT")]
     log_format: Option<String>,
-    /// Threads that answer requests [env: SUNDRY_THREADS] [default: half the cores]
+    /// Threads for connections and small requests [env: SUNDRY_THREADS] [default: half the cores]
     #[arg(long, value_name = "N")]
     threads: Option<String>,
     /// Open these grants to callers with no token, on any site's pages. Repeat it, or put commas

@@ -12,6 +12,7 @@
 mod access;
 mod app;
 mod body;
+mod bulk;
 mod call;
 mod console;
 mod cors;

@@ -24,6 +24,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::app::App;
+use crate::bulk::Bulk;
 use crate::unsent::Unsent;
 
 const MAX_CONNECTIONS: u64 = 20_000;
@@ -49,7 +50,8 @@ pub async fn serve(
     let open_files = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
     let max_connections = MAX_CONNECTIONS.min(open_files - (open_files / 2).min(512)) as usize;
     let (connections, closing) = (TaskTracker::new(), CancellationToken::new());
-    let unsent = Arc::<Unsent>::default();
+    let shared =
+        Arc::new(Shared { app: app.clone(), bulk: Bulk::start()?, unsent: Arc::default() });
     let upkeep = crate::upkeep::start(app.sundry());
     let mut shutdown = pin!(shutdown);
     loop {
@@ -60,12 +62,7 @@ pub async fn serve(
         match accepted {
             Ok((socket, _)) if connections.len() >= max_connections => turn_away(socket),
             Ok((socket, _)) => {
-                connections.spawn(converse(
-                    socket,
-                    app.clone(),
-                    unsent.clone(),
-                    closing.child_token(),
-                ));
+                connections.spawn(converse(socket, shared.clone(), closing.child_token()));
             }
             Err(error) => {
                 crate::reply::log(&Error::unavailable(format!(
@@ -111,12 +108,14 @@ fn turn_away(socket: TcpStream) {
     }
 }
 
-async fn converse(
-    mut socket: TcpStream,
+struct Shared {
     app: App,
+    bulk: Bulk,
     unsent: Arc<Unsent>,
-    closing: CancellationToken,
-) {
+}
+
+async fn converse(mut socket: TcpStream, shared: Arc<Shared>, closing: CancellationToken) {
+    let Shared { app, bulk, unsent } = &*shared;
     _ = socket.set_nodelay(true);
     // Counts the starts and the ends of requests. A slow timer looks at it, which costs far
     // less than a timer for each request.
@@ -125,7 +124,7 @@ async fn converse(
     let service = service_fn(|request| async {
         steps.fetch_add(1, Ordering::Relaxed);
         unsent.make_room().await;
-        let response = app.handle(request).await;
+        let response = bulk.handle(app, request).await;
         steps.fetch_add(1, Ordering::Relaxed);
         Ok::<_, Infallible>(response.map(|body| Full::new(unsent.hold(body, &cut_off))))
     });

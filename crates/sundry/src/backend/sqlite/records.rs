@@ -59,7 +59,9 @@ pub(super) fn apply<T>(
         return Ok(answers);
     }
     let sql = transaction.sql;
-    let high_water = Timestamp::from_micros(meta(sql, "high_water")?.unwrap_or(0));
+    // Only fences need it, and they are durable.
+    let high_water = if updates[0].0.kind.is_durable() { meta(sql, "high_water")? } else { None };
+    let high_water = Timestamp::from_micros(high_water.unwrap_or(0));
     let (mut added, mut unchecked_bytes) = (0, 0);
     for same_key in updates.chunk_by(|a, b| a.0.text == b.0.text) {
         let key = &same_key[0].0.text;

@@ -1,0 +1,46 @@
+//! Threads for requests that are much work. A small request is fastest on the thread that read
+//! it, but a large one there would hold up all the others and leave the other cores idle.
+
+use bytes::Bytes;
+use http::{Request, Response};
+use hyper::body::{Body, Incoming};
+use sundry::Result;
+use tokio::runtime::{Builder, Runtime};
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::app::App;
+
+/// Some dozens of operations, which take longer than the way to another thread and back.
+const BATCH_BYTES: u64 = 2 << 10;
+const BODY_BYTES: u64 = 128 << 10;
+
+/// It holds its runtime until it is dropped.
+pub(crate) struct Bulk(Option<Runtime>);
+
+impl Bulk {
+    pub fn start() -> Result<Self> {
+        Ok(Self(Some(Builder::new_multi_thread().thread_name("sundry-bulk").enable_all().build()?)))
+    }
+
+    pub async fn handle(&self, app: &App, request: Request<Incoming>) -> Response<Bytes> {
+        let bytes = request.body().size_hint().lower();
+        let is_large =
+            bytes > BODY_BYTES || (bytes > BATCH_BYTES && request.uri().path() == "/v1/ops");
+        let Some(runtime) = self.0.as_ref().filter(|_| is_large) else {
+            return app.handle(request).await;
+        };
+        let app = app.clone();
+        // A caller who leaves ends the work, as on any other thread.
+        let work = AbortOnDropHandle::new(runtime.spawn(async move { app.handle(request).await }));
+        work.await
+            .unwrap_or_else(|_| crate::reply::error(&sundry::Error::internal("the request failed")))
+    }
+}
+
+impl Drop for Bulk {
+    fn drop(&mut self) {
+        if let Some(runtime) = self.0.take() {
+            runtime.shutdown_background();
+        }
+    }
+}
