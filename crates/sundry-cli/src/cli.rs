@@ -32,29 +32,35 @@ pub struct Cli {
 pub enum Command {
     Name(name::Name),
     /// Make pools of names, and look into them
-    #[command(subcommand)]
+    #[command(subcommand, after_help = "Example:\n  sundry pool create hosts --words birds.txt")]
     Pool(pool::Pool),
     /// Push jobs, and work them off
-    #[command(subcommand)]
+    #[command(subcommand, after_help = "Example:\n  sundry queue work emails -- ./send.py")]
     Queue(queue::Queue),
     /// Take locks, or run a command under one
-    #[command(subcommand)]
+    #[command(subcommand, after_help = "Example:\n  sundry lock run backup -- ./backup.sh")]
     Lock(lock::Lock),
     /// Read and write the cache
-    #[command(subcommand)]
+    #[command(subcommand, after_help = "Example:\n  sundry cache set greeting hello --ttl 10m")]
     Cache(cache::Cache),
     /// Hold keys to rate limits
-    #[command(subcommand)]
+    #[command(subcommand, after_help = "Example:\n  sundry limit hit login:42 5/10s")]
     Limit(limit::Limit),
     /// Load CSV files, and get their rows by key
-    #[command(subcommand)]
+    #[command(
+        subcommand,
+        after_help = "Example:\n  sundry table load products products.csv --key id"
+    )]
     Table(table::Table),
     /// Send events, and archive them as hourly CSV files
-    #[command(subcommand)]
+    #[command(subcommand, after_help = "Example:\n  sundry stream send clicks events.jsonl")]
     Stream(stream::Stream),
     Audit(audit::Audit),
     /// Make, list and revoke tokens for a server's callers
-    #[command(subcommand)]
+    #[command(
+        subcommand,
+        after_help = "Example:\n  sundry token create mailer --allow queues:emails:push"
+    )]
     Token(token::Token),
     #[command(flatten)]
     Transfer(transfer::Transfer),
@@ -105,8 +111,7 @@ mod tests {
 
     fn without_examples(command: &clap::Command) -> Vec<String> {
         let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
-        let is_missing =
-            !command.has_subcommands() && !command.is_hide_set() && !help.contains("sundry ");
+        let is_missing = !command.is_hide_set() && !help.contains("sundry ");
         let below = command.get_subcommands().flat_map(without_examples);
         let own = is_missing.then(String::new);
         own.into_iter().chain(below).map(|path| format!("{} {path}", command.get_name())).collect()

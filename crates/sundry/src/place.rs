@@ -6,7 +6,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::node::Node;
 use crate::port::{Files, Key, Kind, Record, S3Settings, Space};
 
-const SETTINGS: Space = Space::new("setting", Kind::Definition);
+pub(crate) const SETTINGS: Space = Space::new("setting", Kind::Definition);
 /// Stands for the back end's default, so that a folder can move with its files.
 const DEFAULT: &str = "";
 

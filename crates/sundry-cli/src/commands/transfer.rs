@@ -55,12 +55,7 @@ impl Transfer {
             Self::Backup(outgoing) => outgoing.write(cx, true).await,
             Self::Export(outgoing) => outgoing.write(cx, false).await,
             Self::Restore(incoming) => {
-                let exit = incoming.read(cx, async |to, file| to.restore(file).await).await?;
-                note!(
-                    "a pool that was made after the backup is unknown here, and its next use would \
-                     repeat its names: first make it again with a later --start-round"
-                );
-                Ok(exit)
+                incoming.read(cx, async |to, file| to.restore(file).await).await
             }
             Self::Import(incoming) => {
                 incoming.read(cx, async |to, file| to.import(file).await).await

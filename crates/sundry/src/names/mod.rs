@@ -22,6 +22,7 @@ pub use manage::{
     CreatePool, Created, Exclude, Excluded, ListPools, PoolInfo, ShowPool, Skip, UsedNames,
 };
 pub(crate) use pool::restored;
+pub(crate) use take::note_restore;
 pub use take::{Take, Taken};
 pub use words::{BuiltIn, List, MAX_WORDS, read_words};
 

@@ -58,6 +58,7 @@ pub(super) fn import(
         None => {
             if target == Target::Empty {
                 each_item(job, node, false, |_| Err(not_empty()))?;
+                job.wait(crate::names::note_restore(node))??;
             }
             job.wait(begin(node, &key, &footer))??
         }
