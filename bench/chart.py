@@ -16,7 +16,8 @@ parts = [
     '<rect width="100%" height="100%" rx="8" fill="#fff"/>',
     f'<text x="{LEFT}" y="20" text-anchor="middle">← peer faster · Sundry faster →</text>',
 ]
-for number, (workload, _, peer, _, ratio, *_) in enumerate(rows):
+for number, cells in enumerate(rows):
+    workload, peer, ratio = cells[0], cells[2], cells[4]
     y, width = LINE * (number + 2), PER_DOUBLING * math.log2(float(ratio.rstrip("×")))
     label = f'{escape(workload)} <tspan fill="#59636e">against {escape(peer)}</tspan>'
     colour = "#1a7f64" if width >= 0 else "#bc4c00"

@@ -67,7 +67,8 @@ class Ledger:
 
 def steps(trace: Path) -> str:
     """A letter for each call: Write to the WAL, finished Sync of it, and Reply."""
-    letters, unfinished = "", {}
+    letters = ""
+    unfinished: dict[str, str] = {}
     for line in trace.read_text().splitlines():
         thread, call = line.split(maxsplit=1)
         if call.startswith("<..."):
