@@ -2,7 +2,6 @@
 
 use clap::Args;
 use sundry::Result;
-use sundry::token::Grant;
 
 use crate::context::{Context, Exit};
 
@@ -10,13 +9,8 @@ use crate::context::{Context, Exit};
 #[derive(Args)]
 #[command(after_help = "\
 Examples:
-  exec \"$LAMBDA_TASK_ROOT/sundry\" lambda    # as the function's bootstrap")]
-pub struct Lambda {
-    /// Open this to callers with no token, on any site's pages. It can be repeated
-    #[arg(long, env = "SUNDRY_PUBLIC", value_name = "BLOCK:PATTERN:VERB", value_delimiter = ',')]
-    #[cfg_attr(not(feature = "aws"), allow(dead_code))]
-    public: Vec<Grant>,
-}
+  sundry lambda    # in the function's bootstrap")]
+pub struct Lambda {}
 
 #[cfg(feature = "aws")]
 impl Lambda {
@@ -38,8 +32,10 @@ impl Lambda {
                 "a function's instances share no folder and no memory; use aws:// or postgres://",
             ));
         }
-        let config =
-            sundry_server::Config { root_token: options.token.clone(), public: self.public };
+        let config = sundry_server::Config {
+            root_token: options.token.clone(),
+            public: cx.settings.public()?,
+        };
         let (sundry, resources) = match template_stack() {
             Some(stack) => {
                 let (sundry, resources) = Sundry::open_stack(store, stack, options).await?;

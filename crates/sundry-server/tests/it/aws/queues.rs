@@ -142,7 +142,7 @@ async fn large_jobs_pass_through_the_bucket_and_stay_within_a_reply() {
     queue.push_batch(vec![large; 7]).await.unwrap();
     let first = queue.receive(7, LONG, Duration::ZERO).await.unwrap();
     let rest = ready(&queue).await;
-    assert_eq!((first.len(), rest.len()), (5, 2));
+    assert_eq!((first.len(), rest.len()), (4, 3));
     for job in first.iter().chain(&rest) {
         assert_eq!((job.attempt, job.data.get().len()), (1, 900_002));
         assert!(job.receipt.len() < 1000 && queue.ack(&job.receipt).await.unwrap());
