@@ -48,7 +48,7 @@ pub(crate) fn check_items(what: &str, items: usize) -> Result<()> {
     if items <= MAX_ITEMS {
         return Ok(());
     }
-    Err(Error::too_large(format!("{items} {what} in one call, and the limit is {MAX_ITEMS}")))
+    Err(Error::too_large(format!("too many {what} in one call: the limit is {MAX_ITEMS}")))
 }
 
 /// Checks a number of items that the caller asks for.

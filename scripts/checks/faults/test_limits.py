@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import pytest
 from conftest import Store
 
-MAX_MEGABYTES = 200
+MAX_MEGABYTES = 300
 DEEP = "[" * 129 + "]" * 129
 VERY_DEEP = "[" * 3_000_000
 

@@ -232,6 +232,7 @@ pub struct Exclude {
     /// The pool's name.
     pub pool: String,
     /// The words and names.
+    #[serde(deserialize_with = "crate::operation::capped")]
     pub words: Vec<String>,
 }
 

@@ -27,6 +27,31 @@ pub fn parse_list<'a, T: Deserialize<'a>>(what: &str, json: &'a [u8]) -> Result<
     }
 }
 
+/// For a request's list: keeps one item more than a call may have, which is enough to refuse it.
+/// Millions of short items would take many times the request's size.
+pub(crate) fn capped<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    from: D,
+) -> Result<Vec<T>, D::Error> {
+    struct Capped<T>(Vec<T>);
+
+    impl<'de, T: Deserialize<'de>> de::Visitor<'de> for Capped<T> {
+        type Value = Vec<T>;
+
+        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str("a sequence")
+        }
+
+        fn visit_seq<A: de::SeqAccess<'de>>(mut self, mut array: A) -> Result<Vec<T>, A::Error> {
+            while let Some(item) = array.next_element()? {
+                self.0.extend((self.0.len() <= MAX_ITEMS).then_some(item));
+            }
+            Ok(self.0)
+        }
+    }
+
+    from.deserialize_seq(Capped(Vec::new()))
+}
+
 struct Items<'n, T> {
     /// The number of the item being read, or 0 outside the array.
     number: &'n mut usize,

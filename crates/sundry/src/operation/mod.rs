@@ -14,6 +14,7 @@ use serde::de::DeserializeOwned;
 pub use any::{AnyOperation, run_batch};
 pub use blob::Blob;
 pub use fields::Fields;
+pub(crate) use list::capped;
 pub use list::parse_list;
 pub use page::Page;
 pub(crate) use page::{default_limit, paged};

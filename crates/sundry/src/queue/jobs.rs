@@ -135,6 +135,7 @@ pub struct PushBatch {
     /// The queue's name.
     pub queue: String,
     /// The jobs, in order.
+    #[serde(deserialize_with = "crate::operation::capped")]
     pub jobs: Vec<NewJob>,
 }
 
@@ -264,6 +265,7 @@ pub struct Ack {
     /// The queue's name.
     pub queue: String,
     /// The jobs' receipts.
+    #[serde(deserialize_with = "crate::operation::capped")]
     pub receipts: Vec<String>,
 }
 
@@ -283,6 +285,7 @@ pub struct Retry {
     /// The queue's name.
     pub queue: String,
     /// The jobs' receipts.
+    #[serde(deserialize_with = "crate::operation::capped")]
     pub receipts: Vec<String>,
     /// How long until they are ready again. The default doubles from 1s to 15m, with jitter.
     pub delay: Option<Span>,
@@ -336,6 +339,7 @@ pub struct Extend {
     /// The queue's name.
     pub queue: String,
     /// The jobs' receipts, which stay valid.
+    #[serde(deserialize_with = "crate::operation::capped")]
     pub receipts: Vec<String>,
     /// How long from now the leases last.
     #[serde(default = "default_ttl")]

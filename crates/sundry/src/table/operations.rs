@@ -112,6 +112,7 @@ pub struct LookupRows {
     /// The table's name.
     pub table: String,
     /// The rows' keys.
+    #[serde(deserialize_with = "crate::operation::capped")]
     pub keys: Vec<RowKey>,
 }
 
