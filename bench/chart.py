@@ -5,7 +5,7 @@ from html import escape
 from pathlib import Path
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
-LEFT, PER_DOUBLING, LINE = 620, 60, 24
+LEFT, PER_DOUBLING, LINE = 660, 60, 24
 STYLE = "font: 13px system-ui, sans-serif; fill: #1f2328"
 
 table = (DOCS / "performance.md").read_text().split("|---", 1)[1].split("\n\n")[0]
