@@ -96,28 +96,28 @@ impl Public {
 
     /// Applies the bounds on callers with no token to an operation that a public grant allows.
     pub(super) fn restrain(&self, demand: Demand) -> Result<Option<Condition>> {
-        let (queue, jobs) = match demand {
-            Demand::Plain => return Ok(None),
-            Demand::Names { has_key: true, .. } => return Err(refusal("take names with a key")),
+        match demand {
+            Demand::Plain => Ok(None),
+            Demand::Names { has_key: true, .. } => Err(refusal("take names with a key")),
             Demand::Names { count, .. } if count > MAX_ITEMS => {
-                return Err(refusal(&format!("take over {MAX_ITEMS} names")));
+                Err(refusal(&format!("take over {MAX_ITEMS} names")))
             }
             Demand::Names { create, .. } => {
                 *create = false;
-                return Ok(None);
+                Ok(None)
             }
             Demand::SetsSchedule(_) | Demand::RunsSchedule(..) => {
-                return Err(refusal("set or run a schedule"));
+                Err(refusal("set or run a schedule"))
             }
-            Demand::Jobs(queue, jobs) => (queue, jobs),
-        };
-        if jobs.iter().any(|(data, unique)| data.get().len() > MAX_JOB_BYTES || unique.is_some()) {
-            return Err(refusal(&format!(
-                "push a job with a unique key or over {MAX_JOB_BYTES} bytes"
-            )));
+            Demand::Jobs { max_bytes, has_key, .. } if max_bytes > MAX_JOB_BYTES || has_key => {
+                Err(refusal(&format!("push a job with a unique key or over {MAX_JOB_BYTES} bytes")))
+            }
+            Demand::Jobs { queue, count, .. } => {
+                let arriving =
+                    self.arriving.get(queue).ok_or_else(|| refusal("push to that queue"))?;
+                Ok(Some(Condition::RoomFor(count as u64, arriving.clone())))
+            }
         }
-        let arriving = self.arriving.get(queue).ok_or_else(|| refusal("push to that queue"))?;
-        Ok(Some(Condition::RoomFor(jobs.len() as u64, arriving.clone())))
     }
 
     pub fn check_batch(operations: usize) -> Result<()> {

@@ -1,7 +1,5 @@
 //! What an operation asks of a store, for a server's access rules.
 
-use serde_json::value::RawValue;
-
 /// What matters about an operation besides its action and its subject. The rules may narrow it.
 pub enum Demand<'a> {
     /// Nothing more.
@@ -17,8 +15,17 @@ pub enum Demand<'a> {
         /// Whether it makes the pool if there is none.
         create: &'a mut bool,
     },
-    /// It pushes jobs to this queue. Each has its data, and perhaps a unique key.
-    Jobs(&'a str, Vec<(&'a RawValue, Option<&'a str>)>),
+    /// It pushes jobs.
+    Jobs {
+        /// To this queue.
+        queue: &'a str,
+        /// So many.
+        count: usize,
+        /// The size of the largest one's data.
+        max_bytes: usize,
+        /// Whether any has a unique key.
+        has_key: bool,
+    },
     /// It sets a schedule that pushes to this queue.
     SetsSchedule(&'a str),
     /// It runs the schedule with this name. If a queue is given, it fails for any other.

@@ -145,7 +145,8 @@ impl Operation for Push {
     describe!("queue.push" in "queues", Once, queue);
 
     fn demand(&mut self) -> Demand<'_> {
-        Demand::Jobs(&self.queue, vec![(&self.data, self.unique.as_deref())])
+        let (max_bytes, has_key) = (self.data.get().len(), self.unique.is_some());
+        Demand::Jobs { queue: &self.queue, count: 1, max_bytes, has_key }
     }
 
     async fn run(self, node: &Node) -> Result<Pushed> {
@@ -172,8 +173,12 @@ impl Operation for PushBatch {
     describe!("queue.batch.push" in "queues", Once, queue);
 
     fn demand(&mut self) -> Demand<'_> {
-        let jobs = self.jobs.iter().map(|job| (&*job.data, job.unique.as_deref()));
-        Demand::Jobs(&self.queue, jobs.collect())
+        Demand::Jobs {
+            queue: &self.queue,
+            count: self.jobs.len(),
+            max_bytes: self.jobs.iter().map(|job| job.data.get().len()).max().unwrap_or(0),
+            has_key: self.jobs.iter().any(|job| job.unique.is_some()),
+        }
     }
 
     async fn run(self, node: &Node) -> Result<Vec<Pushed>> {
