@@ -250,18 +250,19 @@ impl Queue<'_> {
 
     /// Ends due delays in a block that has one.
     fn end_delays(&mut self, block: u64, now: Timestamp) -> Result<()> {
-        let mut has_ended_one = false;
-        while (!has_ended_one || self.has_time())
-            && let Some([.., end, id]) = self.first([DELAYS.saturating_add(block), 0, 0], 1)?
-            && end <= now.micros()
-        {
-            has_ended_one = self.advance(id, now)?;
-            if !has_ended_one {
-                break;
+        let next_due = |queue: &mut Self| -> Result<_> {
+            let first = queue.first([DELAYS.saturating_add(block), 0, 0], 1)?;
+            Ok(first.filter(|[_, end, _]| *end <= now.micros()).map(|[.., id]| id))
+        };
+        // Without these errors, a damaged index would bring the caller back for ever.
+        let mut id = next_due(self)?.ok_or_else(damaged)?;
+        loop {
+            self.advance(id, now)?.then_some(()).ok_or_else(damaged)?;
+            match next_due(self)? {
+                Some(next) if self.has_time() => id = next,
+                _ => return Ok(()),
             }
         }
-        // Otherwise the caller would come back for ever.
-        has_ended_one.then_some(()).ok_or_else(damaged)
     }
 
     /// Tells whether the job has changed.
