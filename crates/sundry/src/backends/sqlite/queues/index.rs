@@ -131,7 +131,7 @@ impl<'a> Queue<'a> {
     pub(super) fn flush(&mut self) -> Result<usize> {
         self.put_group_back()?;
         let Contents { header, index, bodies, .. } = self.contents;
-        header.version += u64::from(index.has_changed || bodies.has_changed);
+        header.version += u64::from(index.has_changed() || bodies.has_changed());
         Ok(index.flush(self.sql)? + bodies.flush(self.sql)?)
     }
 

@@ -32,17 +32,24 @@ pub(super) struct Map {
     /// The unused places in `chunks`.
     vacant: Vec<usize>,
     by_low: BTreeMap<Key, usize>,
+    /// The places of the chunks that have changed since the last flush.
+    dirty: Vec<usize>,
+    /// The memory that the other chunks take.
+    clean_bytes: usize,
     /// For each kind of key, where the latest searches ended. Most of the next will end there too.
     recent: [[Cursor; 4]; LAST_KIND + 1],
     /// The work since the map was opened, with that of writing it back.
     pub work: usize,
-    /// Whether an entry has changed since the last flush.
-    pub has_changed: bool,
 }
 
 impl Map {
     pub fn new(id: i64) -> Self {
         Self { id, ..Self::default() }
+    }
+
+    /// Whether an entry has changed since the last flush.
+    pub fn has_changed(&self) -> bool {
+        !self.dirty.is_empty()
     }
 
     pub fn get(&mut self, sql: &Connection, key: Key) -> Result<Option<&[u8]>> {
@@ -95,8 +102,7 @@ impl Map {
 
     /// Writes what has changed, and returns the memory that the chunks take.
     pub fn flush(&mut self, sql: &Connection) -> Result<usize> {
-        self.has_changed = false;
-        let mut dirty = Vec::from_iter((0..self.chunks.len()).filter(|&n| self.chunks[n].is_dirty));
+        let mut dirty = std::mem::take(&mut self.dirty);
         // Deletions come first, since a new chunk may start where an emptied one did.
         for at in dirty.extract_if(.., |at| self.chunks[*at].is_empty()).collect::<Vec<_>>() {
             // The chunk before it may have been read since it was emptied.
@@ -120,8 +126,9 @@ impl Map {
                 chunk.row = Some(sql.prepare_cached(insert)?.insert((self.id, low, data))?);
             }
             chunk.is_dirty = false;
+            self.clean_bytes += chunk.memory();
         }
-        Ok(size_of::<Self>() + self.chunks.iter().map(Chunk::memory).sum::<usize>())
+        Ok(size_of::<Self>() + self.clean_bytes)
     }
 
     /// Frees the chunks, which must have been flushed.
@@ -176,6 +183,7 @@ impl Map {
             self.chunks.len() - 1
         });
         self.by_low.insert(chunk.low, at);
+        self.clean_bytes += chunk.memory();
         self.chunks[at] = chunk;
         at
     }
@@ -183,7 +191,8 @@ impl Map {
     fn change(&mut self, at: usize) -> &mut Chunk {
         let chunk = &mut self.chunks[at];
         if !std::mem::replace(&mut chunk.is_dirty, true) {
-            self.has_changed = true;
+            self.dirty.push(at);
+            self.clean_bytes -= chunk.memory();
             self.work += LOOKUPS_PER_WRITE + chunk.value_bytes() / BYTES_PER_LOOKUP;
         }
         chunk
@@ -251,7 +260,9 @@ mod tests {
                 assert_eq!(map.remove(&sql, key).unwrap(), model.remove(&key).map(|old| old.len()));
             }
             if rng.random_bool(0.01) {
-                map.flush(&sql).unwrap();
+                let in_use = |chunk: &&Chunk| chunk.low != chunk.high;
+                let bytes = map.flush(&sql).unwrap() - size_of::<Map>();
+                assert_eq!(bytes, map.chunks.iter().filter(in_use).map(Chunk::memory).sum::<usize>());
                 rng.random_bool(0.2).then(|| map.forget());
             }
         }
