@@ -52,7 +52,7 @@ impl ErrorKind {
     /// Turns an error of this kind into `None`, where it is an answer and not a failure.
     pub fn as_none<T>(self, result: Result<T>) -> Result<Option<T>> {
         match result {
-            Err(error) if error.kind == self => Ok(None),
+            Err(error) if error.kind() == self => Ok(None),
             other => other.map(Some),
         }
     }
@@ -77,8 +77,15 @@ impl ErrorKind {
 }
 
 /// A failure, with a message that names its cause.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct Error {
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(transparent)]
+// Boxed, so that a `Result` of something small is returned in registers.
+pub struct Error(Box<Failure>);
+
+/// A failure, with a message that names its cause.
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename = "Error")]
+struct Failure {
     /// What went wrong, for programs.
     #[serde(rename = "type")]
     kind: ErrorKind,
@@ -89,7 +96,7 @@ pub struct Error {
 impl Error {
     /// An error of the given kind.
     pub fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
-        Self { kind, message: message.to_string() }
+        Self(Box::new(Failure { kind, message: message.to_string() }))
     }
 
     /// An error of the kind [`ErrorKind::Invalid`].
@@ -127,35 +134,42 @@ impl Error {
 
     /// What went wrong, for programs.
     pub fn kind(&self) -> ErrorKind {
-        self.kind
+        self.0.kind
     }
 
     /// What went wrong, for people.
     pub fn message(&self) -> &str {
-        &self.message
+        &self.0.message
     }
 
     /// Whether the failure may be transient, so that a retry can succeed.
     pub fn is_transient(&self) -> bool {
-        matches!(self.kind, ErrorKind::Unavailable | ErrorKind::OutcomeUnknown)
+        matches!(self.0.kind, ErrorKind::Unavailable | ErrorKind::OutcomeUnknown)
     }
 
     /// For a failure after part of the work was committed, when "nothing was changed" is untrue.
     pub(crate) fn after_a_part(self) -> Self {
-        let kind = if self.is_transient() { ErrorKind::OutcomeUnknown } else { self.kind };
-        Self { kind, ..self }.at("only a part of the work was done")
+        let kind = if self.is_transient() { ErrorKind::OutcomeUnknown } else { self.0.kind };
+        Self::new(kind, self).at("only a part of the work was done")
     }
 
     /// Puts `place` before the message, as in `job 3: too large`.
     #[must_use]
     pub fn at(self, place: impl fmt::Display) -> Self {
-        Self::new(self.kind, format_args!("{place}: {}", self.message))
+        Self::new(self.0.kind, format_args!("{place}: {}", self.0.message))
+    }
+}
+
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Failure { kind, message } = &*self.0;
+        f.debug_struct("Error").field("kind", kind).field("message", message).finish()
     }
 }
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message)
+        f.write_str(&self.0.message)
     }
 }
 
