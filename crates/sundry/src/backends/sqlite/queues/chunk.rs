@@ -2,11 +2,9 @@
 
 use std::collections::VecDeque;
 
+use super::key::PackedKey;
 use super::varint;
 use crate::base::error::Error;
-
-/// Its first part tells the kinds of entries apart.
-pub(super) type Key = [u64; 3];
 
 const MAX_ENTRIES: usize = 128;
 /// So that a row fits in a page. A larger value has a chunk of its own.
@@ -16,16 +14,28 @@ const ENTRY_OVERHEAD: usize = 6;
 
 #[derive(Clone, Copy)]
 struct Entry {
-    key: Key,
+    // The key's fields, whose padding would make an entry half as large again.
+    kind: u64,
+    rest: u128,
     start: u32,
     end: u32,
+}
+
+impl Entry {
+    fn new(PackedKey { kind, rest }: PackedKey, start: usize, length: usize) -> Self {
+        Self { kind, rest, start: start as u32, end: (start + length) as u32 }
+    }
+
+    fn key(&self) -> PackedKey {
+        PackedKey { kind: self.kind, rest: self.rest }
+    }
 }
 
 /// Holds the keys from `low` up to the next chunk's, which is `high`.
 #[derive(Default)]
 pub(super) struct Chunk {
-    pub low: Key,
-    pub high: Key,
+    pub low: PackedKey,
+    pub high: PackedKey,
     pub row: Option<i64>,
     pub is_dirty: bool,
     /// Jobs mostly leave from the front.
@@ -36,8 +46,8 @@ pub(super) struct Chunk {
 }
 
 impl Chunk {
-    pub fn covers(&self, key: Key) -> bool {
-        !is_before(key, self.low) && is_before(key, self.high)
+    pub fn covers(&self, key: PackedKey) -> bool {
+        self.low <= key && key < self.high
     }
 
     pub fn is_empty(&self) -> bool {
@@ -54,17 +64,17 @@ impl Chunk {
 
     /// The index of the first entry whose key is `key` or later. It is usually `near`, or the next.
     #[inline]
-    pub fn search(&self, key: Key, near: usize) -> usize {
-        let is_earlier = |index| self.key(index).is_some_and(|other| is_before(other, key));
+    pub fn search(&self, key: PackedKey, near: usize) -> usize {
+        let is_earlier = |index| self.key(index).is_some_and(|other| other < key);
         match is_earlier(near) {
             true if !is_earlier(near + 1) => near + 1,
             false if near == 0 || is_earlier(near - 1) => near,
-            _ => self.entries.partition_point(|entry| is_before(entry.key, key)),
+            _ => self.entries.partition_point(|entry| entry.key() < key),
         }
     }
 
-    pub fn key(&self, index: usize) -> Option<Key> {
-        self.entries.get(index).map(|entry| entry.key)
+    pub fn key(&self, index: usize) -> Option<PackedKey> {
+        self.entries.get(index).map(Entry::key)
     }
 
     pub fn value(&self, index: usize) -> &[u8] {
@@ -74,16 +84,15 @@ impl Chunk {
 
     /// `index` is what [`search`](Self::search) gave.
     #[inline]
-    pub fn put(&mut self, index: usize, key: Key, value: &[u8]) {
-        let start = self.data.len() as u32;
-        let entry = Entry { key, start, end: start + value.len() as u32 };
+    pub fn put(&mut self, index: usize, key: PackedKey, value: &[u8]) {
+        let entry = Entry::new(key, self.data.len(), value.len());
         if !value.is_empty() {
             self.data.extend_from_slice(value);
         }
         self.value_bytes += value.len();
         match self.entries.get_mut(index) {
             None => self.entries.push_back(entry),
-            Some(old) if old.key == key => {
+            Some(old) if old.key() == key => {
                 self.value_bytes -= (old.end - old.start) as usize;
                 *old = entry;
             }
@@ -107,14 +116,14 @@ impl Chunk {
     /// Moves the later entries to a new chunk. If the entry at `added` is the last of its kind,
     /// it comes to be the last of a chunk, so that appending is quick and leaves full chunks.
     pub fn split(&mut self, added: Option<usize>) -> Self {
-        let (kind, count) = (|index| self.key(index).map(|key| key[0]), self.entries.len());
+        let (kind, count) = (|index| self.key(index).map(|key| key.kind), self.entries.len());
         let appended = added.filter(|&added| kind(added) != kind(added + 1));
         let index = appended.map_or(count / 2, |added| (added + 1).min(count - 1));
-        let mut right = Self { low: self.entries[index].key, high: self.high, ..Self::default() };
+        let mut right = Self { low: self.entries[index].key(), high: self.high, ..Self::default() };
         right.entries.reserve(count);
         right.data.reserve(self.value_bytes.min(2 * MAX_BYTES));
         for from in index..count {
-            right.put(from - index, self.entries[from].key, self.value(from));
+            right.put(from - index, self.entries[from].key(), self.value(from));
         }
         self.entries.truncate(index);
         (self.high, self.value_bytes) = (right.low, self.value_bytes - right.value_bytes);
@@ -128,12 +137,13 @@ impl Chunk {
     pub fn encode(&mut self, spare: &mut Vec<u8>) -> &[u8] {
         spare.clear();
         spare.reserve(self.value_bytes + (self.entries.len() + 8) * ENTRY_OVERHEAD);
-        let mut previous = self.low;
-        for Entry { key, start, end } in &mut self.entries {
+        let mut previous = self.low.parts();
+        for entry in &mut self.entries {
+            let (key, Entry { start, end, .. }) = (entry.key().parts(), entry);
             let [a, b, c] = std::array::from_fn(|part| key[part] ^ previous[part]);
             let value = &self.data[*start as usize..*end as usize];
             varint::write(spare, [a, b, c, value.len() as u64]);
-            (*start, previous) = (spare.len() as u32, *key);
+            (*start, previous) = (spare.len() as u32, key);
             if !value.is_empty() {
                 spare.extend_from_slice(value);
             }
@@ -144,32 +154,28 @@ impl Chunk {
     }
 
     /// `None` if it is damaged.
-    pub fn decode(low: Key, high: Key, row: Option<i64>, stored: &[u8]) -> Option<Self> {
+    pub fn decode(
+        low: PackedKey,
+        high: PackedKey,
+        row: Option<i64>,
+        stored: &[u8],
+    ) -> Option<Self> {
         let mut entries = VecDeque::with_capacity((stored.len() / 3).min(MAX_ENTRIES) + 1);
-        let (mut key, mut rest, mut value_bytes) = (low, stored, 0);
+        let (mut previous, mut rest, mut value_bytes) = (low, stored, 0);
         while !rest.is_empty() {
             let numbers = varint::read(&mut rest)?;
-            key = std::array::from_fn(|part| key[part] ^ numbers[part]);
-            let is_next = match entries.back() {
-                Some(Entry { key: previous, .. }) => is_before(*previous, key),
-                None => !is_before(key, low),
-            };
-            if !is_next || !is_before(key, high) {
+            let key = PackedKey::of(std::array::from_fn(|n| previous.parts()[n] ^ numbers[n]));
+            let is_next = if entries.is_empty() { low <= key } else { previous < key };
+            if !is_next || key >= high {
                 return None;
             }
-            let start = (stored.len() - rest.len()) as u32;
+            let start = stored.len() - rest.len();
             let length = rest.split_off(..numbers[3] as usize)?.len();
-            entries.push_back(Entry { key, start, end: start + length as u32 });
-            value_bytes += length;
+            entries.push_back(Entry::new(key, start, length));
+            (previous, value_bytes) = (key, value_bytes + length);
         }
         Some(Self { low, high, row, is_dirty: false, entries, data: stored.into(), value_bytes })
     }
-}
-
-/// `a < b`, with fewer branches.
-fn is_before(a: Key, b: Key) -> bool {
-    let rest = |key: Key| u128::from(key[1]) << 64 | u128::from(key[2]);
-    if a[0] == b[0] { rest(a) < rest(b) } else { a[0] < b[0] }
 }
 
 pub(super) fn damaged() -> Error {
@@ -186,9 +192,11 @@ mod tests {
     #[test]
     fn a_row_that_is_cut_or_changed_is_refused_or_read_without_a_panic() {
         let (mut chunk, mut rng) = (Chunk::default(), Xoshiro256PlusPlus::seed_from_u64(1));
-        (0..20).for_each(|n| chunk.put(n, [n as u64, rng.random(), 7], &[1; 300][..n * n / 2]));
+        (0..20).for_each(|n| {
+            chunk.put(n, PackedKey::of([n as u64, rng.random(), 7]), &[1; 300][..n * n / 2])
+        });
         let stored = chunk.encode(&mut Vec::new()).to_vec();
-        let decode = |stored: &[u8]| Chunk::decode([0; 3], [u64::MAX; 3], None, stored);
+        let decode = |stored: &[u8]| Chunk::decode(PackedKey::MIN, PackedKey::MAX, None, stored);
         assert_eq!(decode(&stored).unwrap().key(19), chunk.key(19));
         assert!(decode(&stored[..stored.len() - 1]).is_none());
         for _ in 0..5000 {
@@ -196,7 +204,7 @@ mod tests {
             let at = rng.random_range(0..changed.len());
             changed[at] = rng.random();
             let Some(chunk) = decode(&changed) else { continue };
-            assert!(chunk.entries.iter().map(|entry| entry.key).is_sorted());
+            assert!(chunk.entries.iter().map(Entry::key).is_sorted());
             let values = (0..chunk.entries.len()).map(|index| chunk.value(index).len());
             assert_eq!(values.sum::<usize>(), chunk.value_bytes());
         }

@@ -5,8 +5,9 @@ use rusqlite::Connection;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::chunk::{Key, damaged};
+use super::chunk::damaged;
 use super::header::Header;
+use super::key::Key;
 use super::map::Map;
 use super::status;
 use crate::base::error::{Error, Result};
@@ -286,34 +287,40 @@ impl<'a> Queue<'a> {
         }
     }
 
+    #[inline]
     fn group(&mut self, hash: u64) -> Result<&mut Group> {
-        let group = match self.contents.group {
-            Some((last, group)) if last == hash => group,
-            _ => self
-                .put_group_back()
-                .and_then(|()| self.get([GROUPS, hash, 0]))?
-                .unwrap_or_default(),
-        };
-        Ok(&mut self.contents.group.insert((hash, group)).1)
+        if !matches!(self.contents.group, Some((last, _)) if last == hash) {
+            self.switch_group(hash)?;
+        }
+        Ok(&mut self.contents.group.get_or_insert_with(|| (hash, Group::default())).1)
+    }
+
+    fn switch_group(&mut self, hash: u64) -> Result<()> {
+        self.put_group_back()?;
+        self.contents.group = self.get([GROUPS, hash, 0])?.map(|group| (hash, group));
+        Ok(())
     }
 
     /// Gives the group a turn in each priority in which it can start a job, and in no other.
     pub(super) fn update_turns(&mut self, hash: u64) -> Result<()> {
-        let mut group = *self.group(hash)?;
-        let has_room = self.header().policy.group_has_room(group.running, group.backing_off);
+        let Group { running, backing_off, .. } = *self.group(hash)?;
+        let has_room = self.header().policy.group_has_room(running, backing_off);
         for priority in Priority::ALL.map(|priority| priority as usize) {
-            let turn = &mut group.turns[priority];
-            match (has_room && group.ready[priority] > 0, *turn) {
+            let group = self.group(hash)?;
+            match (has_room && group.ready[priority] > 0, group.turns[priority]) {
                 (true, 0) => {
                     self.contents.header.last_turn += 1;
-                    *turn = self.header().last_turn;
-                    self.put([TURNS, priority as u64, *turn], &hash)?;
+                    let turn = self.header().last_turn;
+                    self.group(hash)?.turns[priority] = turn;
+                    self.put([TURNS, priority as u64, turn], &hash)?;
                 }
-                (false, 1..) => self.remove([TURNS, priority as u64, std::mem::take(turn)])?,
+                (false, turn @ 1..) => {
+                    group.turns[priority] = 0;
+                    self.remove([TURNS, priority as u64, turn])?;
+                }
                 _ => {}
             }
         }
-        self.contents.group = Some((hash, group));
         Ok(())
     }
 
@@ -325,15 +332,18 @@ impl<'a> Queue<'a> {
 
 /// Typed access to the entries.
 impl Queue<'_> {
+    #[inline]
     pub(super) fn get<T: DeserializeOwned>(&mut self, key: Key) -> Result<Option<T>> {
         self.contents.index.get(self.sql, key)?.map(decode).transpose()
     }
 
     /// See [`Map::first`].
+    #[inline]
     pub(super) fn first(&mut self, from: Key, shared: usize) -> Result<Option<Key>> {
         Ok(self.contents.index.first(self.sql, from, shared)?.map(|(key, _)| key))
     }
 
+    #[inline]
     pub(super) fn first_entry<T: DeserializeOwned>(
         &mut self,
         from: Key,
@@ -343,17 +353,20 @@ impl Queue<'_> {
         entry.map(|(key, value)| Ok((key, decode(value)?))).transpose()
     }
 
+    #[inline(always)]
     pub(super) fn put(&mut self, key: Key, value: &impl Serialize) -> Result<()> {
         let Contents { index, buffer, .. } = self.contents;
         buffer.clear();
-        *buffer = postcard::to_extend(value, std::mem::take(buffer)).map_err(Error::internal)?;
+        postcard::to_io(value, &mut *buffer).map_err(Error::internal)?;
         index.put(self.sql, key, buffer)
     }
 
+    #[inline(always)]
     pub(super) fn remove(&mut self, key: Key) -> Result<()> {
         self.contents.index.remove(self.sql, key).map(drop)
     }
 
+    #[inline(always)]
     fn set(&mut self, key: Key, value: &impl Serialize, is_present: bool) -> Result<()> {
         if is_present { self.put(key, value) } else { self.remove(key) }
     }

@@ -7,7 +7,8 @@ use std::collections::BTreeMap;
 
 use rusqlite::Connection;
 
-use super::chunk::{Chunk, Key, damaged};
+use super::chunk::{Chunk, damaged};
+use super::key::{Key, PackedKey};
 use crate::base::error::Result;
 
 /// Work is measured in lookups. These give the cost of other work in that unit.
@@ -31,7 +32,7 @@ pub(super) struct Map {
     chunks: Vec<Chunk>,
     /// The unused places in `chunks`.
     vacant: Vec<usize>,
-    by_low: BTreeMap<Key, usize>,
+    by_low: BTreeMap<PackedKey, usize>,
     /// The places of the chunks that have changed since the last flush.
     dirty: Vec<usize>,
     /// The memory that the other chunks take.
@@ -52,32 +53,37 @@ impl Map {
         !self.dirty.is_empty()
     }
 
+    #[inline(always)]
     pub fn get(&mut self, sql: &Connection, key: Key) -> Result<Option<&[u8]>> {
+        let key = PackedKey::of(key);
         let Cursor { chunk, index } = self.seek(sql, key)?;
         let chunk = &self.chunks[chunk];
         Ok((chunk.key(index) == Some(key)).then(|| chunk.value(index)))
     }
 
     /// The first entry whose key is `from` or later, and has the same first `shared` parts: 1 or 2.
+    #[inline(always)]
     pub fn first(
         &mut self,
         sql: &Connection,
         from: Key,
         shared: usize,
     ) -> Result<Option<(Key, &[u8])>> {
-        let matches = |key: Key| key[0] == from[0] && (shared == 1 || key[1] == from[1]);
-        let mut key = from;
-        while matches(key) {
+        let last = PackedKey::of([from[0], if shared == 1 { u64::MAX } else { from[1] }, u64::MAX]);
+        let mut key = PackedKey::of(from);
+        while key <= last && key < PackedKey::MAX {
             let Cursor { chunk, index } = self.seek(sql, key)?;
             if let Some(key) = self.chunks[chunk].key(index) {
-                return Ok(matches(key).then(|| (key, self.chunks[chunk].value(index))));
+                return Ok((key <= last).then(|| (key.parts(), self.chunks[chunk].value(index))));
             }
             key = self.chunks[chunk].high;
         }
         Ok(None)
     }
 
+    #[inline(always)]
     pub fn put(&mut self, sql: &Connection, key: Key, value: &[u8]) -> Result<()> {
+        let key = PackedKey::of(key);
         let Cursor { chunk, index } = self.seek(sql, key)?;
         self.work += value.len() / BYTES_PER_LOOKUP;
         self.change(chunk).put(index, key, value);
@@ -88,7 +94,9 @@ impl Map {
     }
 
     /// Returns the size of the value that was there.
+    #[inline(always)]
     pub fn remove(&mut self, sql: &Connection, key: Key) -> Result<Option<usize>> {
+        let key = PackedKey::of(key);
         let Cursor { chunk, index } = self.seek(sql, key)?;
         if self.chunks[chunk].key(index) != Some(key) {
             return Ok(None);
@@ -117,7 +125,7 @@ impl Map {
         let mut spare = Vec::new();
         for at in dirty {
             let chunk = &mut self.chunks[at];
-            let (row, low, data) = (chunk.row, key_bytes(chunk.low), chunk.encode(&mut spare));
+            let (row, low, data) = (chunk.row, chunk.low.to_bytes(), chunk.encode(&mut spare));
             if let Some(row) = row {
                 let update = "UPDATE queue_chunks SET data = ? WHERE id = ?";
                 sql.prepare_cached(update)?.execute((data, row))?;
@@ -137,10 +145,9 @@ impl Map {
     }
 
     /// Where `key` is, or would be.
-    #[inline]
-    fn seek(&mut self, sql: &Connection, key: Key) -> Result<Cursor> {
+    fn seek(&mut self, sql: &Connection, key: PackedKey) -> Result<Cursor> {
         self.work += 1;
-        let kind = key[0].min(LAST_KIND as u64) as usize;
+        let kind = key.kind.min(LAST_KIND as u64) as usize;
         for cursor in &mut self.recent[kind] {
             if let Some(chunk) = self.chunks.get(cursor.chunk).filter(|chunk| chunk.covers(key)) {
                 cursor.index = chunk.search(key, cursor.index);
@@ -155,7 +162,7 @@ impl Map {
     }
 
     /// The chunk that covers `key`. Before the first row, that is a new one.
-    fn open(&mut self, sql: &Connection, key: Key) -> Result<usize> {
+    fn open(&mut self, sql: &Connection, key: PackedKey) -> Result<usize> {
         self.work += 4;
         let known = self.by_low.range(..=key).next_back().map(|(_, &at)| at);
         if let Some(at) = known.filter(|&at| self.chunks[at].covers(key)) {
@@ -166,9 +173,9 @@ impl Map {
              FROM (SELECT 1) LEFT JOIN queue_chunks ON id = (
                  SELECT id FROM queue_chunks WHERE map = ?1 AND low <= ?2 ORDER BY low DESC LIMIT 1)",
         )?;
-        let chunk = select.query_row((self.id, key_bytes(key)), |row| {
-            let high = row.get::<_, Option<_>>(0)?.map_or([u64::MAX; 3], key_of);
-            let low = row.get::<_, Option<_>>(2)?.map_or([0; 3], key_of);
+        let chunk = select.query_row((self.id, key.to_bytes()), |row| {
+            let high = row.get::<_, Option<_>>(0)?.map_or(PackedKey::MAX, PackedKey::from_bytes);
+            let low = row.get::<_, Option<_>>(2)?.map_or(PackedKey::MIN, PackedKey::from_bytes);
             let stored = row.get_ref(3)?.as_blob().unwrap_or_default();
             Ok(Chunk::decode(low, high, row.get(1)?, stored))
         })?;
@@ -219,15 +226,6 @@ impl Map {
     }
 }
 
-/// Big-endian, so that SQLite orders keys as Rust does.
-fn key_bytes(key: Key) -> [u8; 24] {
-    std::array::from_fn(|at| key[at / 8].to_be_bytes()[at % 8])
-}
-
-fn key_of(bytes: [u8; 24]) -> Key {
-    std::array::from_fn(|n| u64::from_be_bytes(bytes.as_chunks().0[n]))
-}
-
 #[cfg(test)]
 mod tests {
     use rand::rngs::Xoshiro256PlusPlus;
@@ -262,7 +260,10 @@ mod tests {
             if rng.random_bool(0.01) {
                 let in_use = |chunk: &&Chunk| chunk.low != chunk.high;
                 let bytes = map.flush(&sql).unwrap() - size_of::<Map>();
-                assert_eq!(bytes, map.chunks.iter().filter(in_use).map(Chunk::memory).sum::<usize>());
+                assert_eq!(
+                    bytes,
+                    map.chunks.iter().filter(in_use).map(Chunk::memory).sum::<usize>()
+                );
                 rng.random_bool(0.2).then(|| map.forget());
             }
         }

@@ -6,6 +6,7 @@ mod chunk;
 mod header;
 mod in_memory;
 mod index;
+mod key;
 mod map;
 mod migrate;
 mod open;
