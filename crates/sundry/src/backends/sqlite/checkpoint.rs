@@ -17,6 +17,7 @@ use super::schema::{self, Role};
 use crate::base::error::Result;
 
 const MAX_PAGES_AT_REST: u64 = 32;
+const MAX_HEADROOM_BYTES: u64 = 16 << 20;
 /// How long a commit waits for the copy when writes outrun it.
 const MAX_THROTTLE: Duration = Duration::from_millis(30);
 
@@ -33,6 +34,8 @@ pub(super) struct Checkpoints {
     /// The WAL's size after the latest commit of this connection.
     pages: Arc<AtomicU64>,
     max_pages: u64,
+    /// How many pages before that limit the copy starts.
+    headroom: u64,
     largest: u64,
     /// The size at which a checkpoint was last blocked. The WAL's limits count from there.
     base: u64,
@@ -52,7 +55,8 @@ impl Checkpoints {
         writer.pragma_update(None, "journal_size_limit", max_bytes)?;
         let page_bytes: u64 = writer.pragma_query_value(None, "page_size", |row| row.get(0))?;
         let max_pages = max_bytes / page_bytes;
-        Ok(Self { path, role, pages, max_pages, largest: 0, base: 0, copying: None })
+        let headroom = MAX_HEADROOM_BYTES.min(max_bytes / 2) / page_bytes;
+        Ok(Self { path, role, pages, max_pages, headroom, largest: 0, base: 0, copying: None })
     }
 
     fn growth(&self) -> u64 {
@@ -65,15 +69,15 @@ impl Checkpoints {
             || self.growth() >= self.max_pages
     }
 
-    /// Starts a background copy if the WAL is half full.
+    /// Starts a background copy if the WAL is near its limit.
     pub fn after_commit(&mut self) {
         let pages = self.pages.load(Relaxed);
         self.largest = self.largest.max(pages);
         if pages < self.base {
             self.base = 0;
         }
-        if self.copying.is_none() && self.growth() >= self.max_pages / 2 {
-            let (path, role, few) = (self.path.clone(), self.role, self.max_pages / 32);
+        if self.copying.is_none() && self.growth() >= self.max_pages - self.headroom {
+            let (path, role, few) = (self.path.clone(), self.role, self.headroom / 16);
             let thread = std::thread::Builder::new().name("sundry-copier".into());
             self.copying = thread.spawn(move || copy(&schema::connect(&path, role)?, few)).ok();
         }
@@ -84,8 +88,9 @@ impl Checkpoints {
         let deadline = Instant::now() + MAX_THROTTLE;
         while self.is_due() {
             let Some(copying) = self.copying.take_if(|copying| copying.is_finished()) else {
-                // Past three times its limit, the WAL's size matters more than a pause.
-                let may_grow = Instant::now() > deadline && self.growth() < 3 * self.max_pages;
+                // Far past its limit, the WAL's size matters more than a pause.
+                let is_far_past = self.growth() >= self.max_pages + 4 * self.headroom;
+                let may_grow = Instant::now() > deadline && !is_far_past;
                 if may_grow || self.copying.is_none() {
                     return;
                 }
@@ -96,7 +101,7 @@ impl Checkpoints {
             let Ok(progress) = copying.join() else { return };
             let is_restarted = match progress {
                 Ok(Progress { is_blocked: true, .. }) => Ok(false),
-                Ok(Progress { copied, .. }) if pages > copied + self.max_pages / 8 => {
+                Ok(Progress { copied, .. }) if pages > copied + self.headroom / 4 => {
                     self.after_commit();
                     continue;
                 }
@@ -123,7 +128,7 @@ impl Checkpoints {
     /// Empties the WAL, unless a reader is in the way. Most of the copying holds up no writer.
     pub fn truncate(&mut self, writer: &Connection, lock: &WriterLock) -> Result<()> {
         self.wait_for_copy();
-        if !copy(writer, self.max_pages / 32)?.is_blocked {
+        if !copy(writer, self.headroom / 16)?.is_blocked {
             let _guard = lock.acquire()?;
             self.restart(writer, "TRUNCATE")?;
         }

@@ -23,7 +23,8 @@ use crate::base::time::Clock;
 use crate::ports::{Answer, Key, Rule};
 
 const MAX_BATCH: usize = 4096;
-const MAX_WAL_BYTES: u64 = 32 << 20;
+/// The longer the WAL, the less often a page that changes all the time is copied out of it.
+const MAX_WAL_BYTES: u64 = 64 << 20;
 /// Fewer free pages than this are left for the next writes.
 const MIN_PAGES_TO_SHRINK: u64 = 256;
 /// [`WORK_TIME`] for a commit on an event loop.
