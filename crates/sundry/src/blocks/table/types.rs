@@ -108,7 +108,7 @@ impl ColumnStats {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn add_typed(&mut self, column: usize, cell: &str, kind: Kind, row: u64) {
         self.record(Occurrence { column, forms: form_of_kind(kind), row });
         if kind == Kind::Text {
