@@ -4,6 +4,7 @@ use rusqlite::Connection;
 
 use super::Sqlite;
 use super::queues::{Host, OpenQueues};
+use super::transaction::Length;
 use crate::base::error::Result;
 use crate::base::time::Clock;
 use crate::ports::Listener;
@@ -15,9 +16,10 @@ impl Host for Sqlite {
 
     async fn write<T: Send + 'static>(
         &self,
+        length: Length,
         work: impl FnOnce(&Connection, &mut OpenQueues) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        self.state.write(|transaction| work(transaction.sql, &mut transaction.queues)).await
+        self.state.write(length, |transaction| work(transaction.sql, &mut transaction.queues)).await
     }
 
     fn read<T>(&self, query: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {

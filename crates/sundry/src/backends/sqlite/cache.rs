@@ -7,10 +7,11 @@ use super::schema::PAGE_BYTES;
 use super::transaction::{Eviction, Transaction, pages};
 use crate::base::error::Result;
 use crate::base::time::Timestamp;
-use crate::ports::{CachedEntry, Key, Kind, Record, Topic};
+use crate::ports::{CachedEntry, Change, Key, Kind, Record, Topic};
 
 /// The most that a commit writes before it evicts, so that eviction counts towards its time.
 const EVICTION_STEP: u64 = 64 << 10;
+const LARGE_VALUE_BYTES: usize = 256 << 10;
 
 /// The bound on `cache.db`. A size that is given is kept there, for processes that give none.
 #[derive(Debug, Clone, Copy)]
@@ -43,6 +44,13 @@ impl Writes {
         self.logged_bytes += new.value.len() as u64 + PAGE_BYTES;
         self.bytes_since_eviction += row_bytes(&key.text, new.value.len() as u64);
         if self.bytes_since_eviction >= EVICTION_STEP { self.evict(transaction) } else { Ok(()) }
+    }
+
+    /// Whether `change` should start a commit of its own: making room for a large value takes
+    /// long, and the writes before it need not wait for that.
+    pub fn should_wait(&self, transaction: &Transaction, change: &Change) -> bool {
+        let is_large = matches!(change, Change::Put(new) if new.value.len() >= LARGE_VALUE_BYTES);
+        is_large && transaction.eviction.is_some() && self.first_id.is_some()
     }
 
     /// Whether the commit must end, because the cache's bound covers its WAL too.

@@ -1,5 +1,6 @@
 //! The connection that writes, and what one commit does.
 
+use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -15,7 +16,7 @@ use super::popularity::Popularity;
 use super::queues::OpenQueues;
 use super::records;
 use super::schema::{self, Role};
-use super::transaction::{Eviction, Transaction, WORK_TIME, pages};
+use super::transaction::{Eviction, Length, Transaction, WORK_TIME, pages};
 use super::wal::Wal;
 use crate::base::batcher::{self, Caller};
 use crate::base::error::{Error, ErrorKind, Result};
@@ -35,7 +36,7 @@ pub(super) type Leader = batcher::Leader<(), Request, Answer>;
 
 pub(super) enum Request {
     Update(Key, Rule),
-    Run(Work),
+    Run(Work, Length),
 }
 
 /// What a database's readers and its writer share.
@@ -176,25 +177,31 @@ impl Session {
     /// Runs waiting requests in the open transaction, commits it and answers them. Updates go
     /// first, so that a lock's renewal never waits behind a line of large pushes.
     fn serve(&mut self, leader: &mut Leader, time: Duration, runs_work: bool) {
-        let (mut updates, mut works, mut count) = (Vec::new(), Vec::new(), 0);
+        let (mut updates, mut works, mut count) = (Vec::new(), VecDeque::new(), 0);
         for (request, caller) in leader.take(|_| {
             count += 1;
             count >= MAX_BATCH
         }) {
             match request {
                 Request::Update(key, rule) => updates.push((key, rule, caller)),
-                Request::Run(work) => works.push((work, caller)),
+                Request::Run(work, length) => works.push_back((work, length, caller)),
             }
         }
         records::group_by_key(&mut updates);
 
-        let (mut works, mut applied) = (works.into_iter(), updates.len());
+        let mut applied = updates.len();
         let mut work_callers: Vec<Caller<Answer>> = Vec::new();
         let outcome = self.run(time, |transaction| {
             let mut answers = records::apply(transaction, &updates)?;
             applied = answers.len();
             transaction.deadline = Instant::now() + time;
-            while runs_work && let Some((work, caller)) = works.next() {
+            while runs_work && let Some((work, length, caller)) = works.pop_front() {
+                // Long work stands back once, so that requests that have just waited for one
+                // long commit do not wait for another.
+                if length == Length::Long && !answers.is_empty() {
+                    works.push_front((work, Length::Short, caller));
+                    break;
+                }
                 work_callers.push(caller);
                 answers.push(work(transaction)?);
                 if transaction.is_out_of_time() {
@@ -205,7 +212,8 @@ impl Session {
         });
 
         let rest = updates.drain(applied..).map(|(key, rule, to)| (Request::Update(key, rule), to));
-        leader.put_back(rest.chain(works.map(|(work, caller)| (Request::Run(work), caller))));
+        let works = works.into_iter().map(|(work, length, to)| (Request::Run(work, length), to));
+        leader.put_back(rest.chain(works));
         let callers = updates.into_iter().map(|(_, _, caller)| caller).chain(work_callers);
         match outcome {
             Ok(answers) => callers.zip(answers).for_each(|(to, answer)| _ = to.send(Ok(answer))),

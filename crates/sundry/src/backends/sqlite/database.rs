@@ -16,7 +16,7 @@ use super::lock::{Activity, WriterLock};
 use super::popularity::Popularity;
 use super::records;
 use super::schema::{self, Role, Stage};
-use super::transaction::Transaction;
+use super::transaction::{Length, Transaction};
 use super::upgrade;
 use super::writer::Writer;
 use crate::base::error::{Error, Result};
@@ -131,10 +131,11 @@ impl Database {
     /// Runs `work` inside the next commit. An error from it fails that whole commit.
     pub async fn write<T: Send + 'static>(
         &self,
+        length: Length,
         work: impl FnOnce(&mut Transaction) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let erased = |transaction: &mut Transaction| Ok(Box::new(work(transaction)?) as Answer);
-        downcast(self.writer()?.submit(Request::Run(Box::new(erased))).await?)
+        downcast(self.writer()?.submit(Request::Run(Box::new(erased), length)).await?)
     }
 
     pub fn listen(&self, name: &str) -> Listener {

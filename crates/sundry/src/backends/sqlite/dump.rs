@@ -8,6 +8,7 @@ use super::Sqlite;
 use super::numbers::{meta, set_meta};
 use super::queues::{OpenQueues, Queue};
 use super::records::record;
+use super::transaction::Length;
 use super::transaction::Transaction;
 use crate::base::error::Result;
 use crate::base::time::Timestamp;
@@ -50,7 +51,7 @@ impl Dump for Sqlite {
             set_meta(transaction.sql, "last_message", own.last_id + dumped.last_id)?;
             Ok(own.last_id)
         };
-        self.state.write(reserve).await
+        self.state.write(Length::Short, reserve).await
     }
 
     async fn load(
@@ -71,7 +72,7 @@ impl Dump for Sqlite {
                 add_unless_known(queue, &messages)
             })
         };
-        self.state.write(load).await.map(drop)
+        self.state.write(Length::Long, load).await.map(drop)
     }
 }
 

@@ -67,6 +67,10 @@ pub(super) fn apply<T>(
         let rules = same_key.iter().enumerate();
         let rules = rules.take_while(|(at, _)| *at == 0 || !transaction.is_out_of_time());
         let change = fold(stored, moment, rules.map(|(_, it)| &it.1), |it| answers.push(it));
+        if writes.should_wait(transaction, &change) {
+            answers.truncate(done);
+            break;
+        }
         transaction.changed.extend((change != Change::Keep).then(|| Topic::of(&key.text)));
         match change {
             Change::Keep => {}

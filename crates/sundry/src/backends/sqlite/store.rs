@@ -8,6 +8,7 @@ use super::cache;
 use super::database::Database;
 use super::folder::Sqlite;
 use super::records;
+use super::transaction::Length;
 use crate::base::error::Result;
 use crate::base::time::Timestamp;
 use crate::ports::{Answer, CachedEntry, Commits, Key, Kind, Listener, Pause, Record, Rule, Store};
@@ -78,7 +79,8 @@ impl Store for Sqlite {
         let (mut next, mut total) = (Some(prefix.text.clone()), 0);
         while let Some(first) = next {
             let (is_first_step, last) = (first == prefix.text, last.clone());
-            let step = database.write(move |it| cache::clear_step(it, first, &last)).await;
+            let length = Length::long_if(!is_first_step);
+            let step = database.write(length, move |it| cache::clear_step(it, first, &last)).await;
             let (count, rest) =
                 step.map_err(|error| if is_first_step { error } else { error.after_a_part() })?;
             (next, total) = (rest, total + count);
@@ -100,7 +102,7 @@ impl Store for Sqlite {
         if self.has_cache() {
             let cache = self.cache()?;
             self.sweep_records(cache).await?;
-            while cache.write(cache::evict_step).await? {}
+            while cache.write(Length::Long, cache::evict_step).await? {}
             cache.shrink().await?;
         }
         self.limits.sweep().await
@@ -133,7 +135,7 @@ impl Sqlite {
             .read_slowly(move |sql| Ok(sql.query_row(find, [now], |row| row.get(0))?))
             .await?;
         while let Some(id) = after {
-            after = database.write(move |transaction| records::sweep(transaction, id)).await?;
+            after = database.write(Length::Short, move |it| records::sweep(it, id)).await?;
         }
         Ok(())
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::thread::ThreadId;
 use std::time::Duration;
 
-use futures_util::future::{join_all, try_join_all};
+use futures_util::future::{join, join_all, try_join_all};
 use futures_util::{FutureExt, poll};
 use parking_lot::Mutex;
 use tempfile::TempDir;
@@ -14,7 +14,7 @@ use super::counters::ChangeCounters;
 use super::files::{beside, open_private};
 use super::folder::Sqlite;
 use super::lock::{LOCK_TIMEOUT, WriterLock, next_poll};
-use super::transaction::WORK_TIME;
+use super::transaction::{Length, WORK_TIME};
 use crate::base::batcher::allow_blocking;
 use crate::base::time::Clock;
 use crate::ports::{Change, Key, Kind, Pause, Record, Rule, Store, downcast};
@@ -78,7 +78,7 @@ async fn a_write_that_is_not_polled_again_holds_up_no_other() {
 async fn a_small_update_overtakes_heavy_requests_that_came_before_it() {
     let (store, _folder) = open();
     let heavy = |_| {
-        store.state.write(|transaction| {
+        store.state.write(Length::Short, |transaction| {
             std::thread::sleep(WORK_TIME);
             Ok(transaction.clock.now())
         })
@@ -89,6 +89,35 @@ async fn a_small_update_overtakes_heavy_requests_that_came_before_it() {
     store.update(key(Kind::State, "k"), rule).await.unwrap();
     let answered_at = Clock::default().now();
     assert!(answered_at < *heavy.await.unwrap().last().unwrap());
+}
+
+#[tokio::test]
+async fn small_writes_are_committed_before_long_work_starts() {
+    let (store, _folder) = open();
+    let store = Arc::new(store);
+    for (length, sees_it) in [(Length::Short, false), (Length::Long, true)] {
+        let (reader, name) = (Arc::downgrade(&store), format!("{sees_it}"));
+        let small = writes_here(&store, key(Kind::State, &name));
+        let work = store.state.write(length, move |_| reader.upgrade().unwrap().state.get(&name));
+        let (stored, _) = allow_blocking(join(work, small)).await;
+        assert_eq!(stored.unwrap().is_some(), sees_it);
+    }
+}
+
+#[tokio::test]
+async fn small_cache_writes_are_committed_before_a_large_value_is_written() {
+    let (store, _folder) = open();
+    let store = Arc::new(store);
+    let reader = Arc::downgrade(&store);
+    let rule: Rule = Box::new(move |_, _| {
+        let small = reader.upgrade().unwrap().cache().unwrap().get("small").unwrap();
+        (Change::Put(Record::new(vec![0; 1 << 19], None)), Box::new(small.is_some()))
+    });
+    let small = writes_here(&store, key(Kind::Cached, "small"));
+    let large = store.update(key(Kind::Cached, "large"), rule);
+    let (_, saw_small) = allow_blocking(join(small, large)).await;
+    assert!(downcast::<bool>(saw_small.unwrap()).unwrap());
+    assert!(store.get(&key(Kind::Cached, "large")).await.unwrap().is_some());
 }
 
 #[tokio::test]

@@ -13,6 +13,20 @@ use crate::ports::Topic;
 /// How long a commit goes on taking new work. Writing and syncing it takes a few times that.
 pub(super) const WORK_TIME: Duration = Duration::from_millis(10);
 
+/// How long a piece of work is likely to take.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Length {
+    Short,
+    /// About a whole commit's time, or more.
+    Long,
+}
+
+impl Length {
+    pub fn long_if(is_long: bool) -> Self {
+        if is_long { Self::Long } else { Self::Short }
+    }
+}
+
 pub(super) struct Transaction<'a> {
     pub sql: &'a Connection,
     pub clock: &'a Clock,

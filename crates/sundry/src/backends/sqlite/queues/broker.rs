@@ -7,12 +7,16 @@ use rusqlite::Connection;
 
 use super::index::Queue;
 use super::open::{OpenQueues, job_topic};
+use crate::backends::sqlite::transaction::Length;
 use crate::base::error::{Error, Result};
 use crate::base::time::{Clock, Timestamp};
 use crate::ports::{
     Broker, Delivery, Found, JobState, List, Listener, Listing, NewMessage, Policy, PolicyChange,
     Pushed, Receipt, Receive, Received, Settlement, Summary, Topic,
 };
+
+/// A push of this many jobs may fill a commit.
+const LONG_PUSH: usize = 2000;
 
 /// A database with the queues' tables.
 pub(crate) trait Host: Send + Sync {
@@ -21,6 +25,7 @@ pub(crate) trait Host: Send + Sync {
     /// Runs `work` in a transaction, and commits.
     fn write<T: Send + 'static>(
         &self,
+        length: Length,
         work: impl FnOnce(&Connection, &mut OpenQueues) -> Result<T> + Send + 'static,
     ) -> impl Future<Output = Result<T>> + Send;
 
@@ -45,6 +50,7 @@ async fn change<T: Send + 'static>(
     host: &impl Host,
     name: &str,
     effect: Effect,
+    length: Length,
     step: impl FnOnce(&mut Queue, Timestamp) -> Result<T> + Send + 'static,
 ) -> Result<Option<T>> {
     let create = (effect == Effect::Creates).then(|| Policy::initial(name));
@@ -59,7 +65,7 @@ async fn change<T: Send + 'static>(
         queues.changed.extend(wakes.then(|| Topic::of(&name)));
         result
     };
-    host.write(work).await
+    host.write(length, work).await
 }
 
 /// Runs `step` on `state`, in one commit after another, until it says that it has finished.
@@ -73,7 +79,7 @@ async fn in_steps<S: Send + 'static>(
     let mut has_begun = false;
     loop {
         let one = move |queue: &mut Queue, now| Ok((step(queue, &mut state, now)?, state));
-        match change(host, name, effect, one).await {
+        match change(host, name, effect, Length::long_if(has_begun), one).await {
             Ok(Some((false, next))) => (state, has_begun) = (next, true),
             Ok(finished) => return Ok(finished.map(|(_, state)| state)),
             Err(error) if has_begun && effect != Effect::None => return Err(error.after_a_part()),
@@ -165,8 +171,9 @@ fn parse_ids(ids: &[String]) -> VecDeque<Option<u64>> {
 #[async_trait]
 impl<H: Host> Broker for H {
     async fn push(&self, queue: &str, messages: Vec<NewMessage>) -> Result<Vec<Pushed>> {
+        let length = Length::long_if(messages.len() >= LONG_PUSH);
         let push = |queue: &mut Queue, now| Ok((queue.push(messages, now)?, !queue.has_time()));
-        let pushed = change(self, queue, Effect::Creates, push).await?;
+        let pushed = change(self, queue, Effect::Creates, length, push).await?;
         let (ids, has_left_work) = pushed.unwrap_or_default();
         if has_left_work {
             // The push has succeeded. If this fails, whoever comes next does it.
@@ -198,10 +205,12 @@ impl<H: Host> Broker for H {
                 }
                 Ok((leased, next_in, (!is_finished).then_some(left)))
             };
-            let (leased, next_in, left) = match change(self, queue, Effect::None, step).await {
-                Err(error) if received.deliveries.is_empty() => return Err(error),
-                step => step.ok().flatten().unwrap_or_default(),
-            };
+            let length = Length::long_if(!received.deliveries.is_empty());
+            let (leased, next_in, left) =
+                match change(self, queue, Effect::None, length, step).await {
+                    Err(error) if received.deliveries.is_empty() => return Err(error),
+                    step => step.ok().flatten().unwrap_or_default(),
+                };
             received.deliveries.extend(leased.into_iter().map(|(receipt, attempt, body)| {
                 Delivery { id: receipt.id.to_string(), body, attempt, receipt: receipt.to_string() }
             }));
@@ -282,7 +291,7 @@ impl<H: Host> Broker for H {
     }
 
     async fn configure(&self, queue: &str, settings: PolicyChange) -> Result<Policy> {
-        let policy = change(self, queue, Effect::Creates, move |queue, _| {
+        let policy = change(self, queue, Effect::Creates, Length::Short, move |queue, _| {
             queue.configure(settings);
             Ok(queue.header().policy)
         });
@@ -322,7 +331,7 @@ impl<H: Host> Broker for H {
                 Ok(false)
             });
             reset.await?;
-            self.write(move |sql, queues| queues.delete_if_empty(sql, &name)).await
+            self.write(Length::Short, move |sql, queues| queues.delete_if_empty(sql, &name)).await
         };
         rest.await.map(|()| purged).map_err(Error::after_a_part)
     }

@@ -7,6 +7,7 @@ use super::broker::Host;
 use super::migrate::SCHEMA;
 use super::open::OpenQueues;
 use crate::backends::sqlite::numbers;
+use crate::backends::sqlite::transaction::Length;
 use crate::base::error::Result;
 use crate::base::time::Clock;
 use crate::ports::{Listener, Notifier, Topic};
@@ -34,6 +35,7 @@ impl Host for MemoryBroker {
 
     async fn write<T: Send + 'static>(
         &self,
+        _: Length,
         work: impl FnOnce(&Connection, &mut OpenQueues) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let (sql, kept) = &mut *self.database.lock();
