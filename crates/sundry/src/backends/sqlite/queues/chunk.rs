@@ -110,7 +110,26 @@ impl Chunk {
 
     pub fn is_too_large(&self) -> bool {
         let count = self.entries.len();
-        count > MAX_ENTRIES || count > 1 && self.value_bytes + count * ENTRY_OVERHEAD > MAX_BYTES
+        count > MAX_ENTRIES || count > 1 && self.stored_bytes() > MAX_BYTES
+    }
+
+    /// Whether one chunk could hold the entries of both, with room for more.
+    pub fn fits_with(&self, other: &Self) -> bool {
+        self.entries.len() + other.entries.len() <= MAX_ENTRIES * 3 / 4
+            && self.stored_bytes() + other.stored_bytes() <= MAX_BYTES * 3 / 4
+    }
+
+    fn stored_bytes(&self) -> usize {
+        self.value_bytes + self.entries.len() * ENTRY_OVERHEAD
+    }
+
+    /// Takes all entries of the chunk that follows this one.
+    pub fn append(&mut self, next: &mut Self) {
+        for (from, entry) in next.entries.iter().enumerate() {
+            self.put(self.entries.len(), entry.key(), next.value(from));
+        }
+        next.entries.clear();
+        next.value_bytes = 0;
     }
 
     /// Moves the later entries to a new chunk. If the entry at `added` is the last of its kind,

@@ -111,6 +111,7 @@ impl Map {
     /// Writes what has changed, and returns the memory that the chunks take.
     pub fn flush(&mut self, sql: &Connection) -> Result<usize> {
         let mut dirty = std::mem::take(&mut self.dirty);
+        self.join_sparse(&mut dirty);
         // Deletions come first, since a new chunk may start where an emptied one did.
         for at in dirty.extract_if(.., |at| self.chunks[*at].is_empty()).collect::<Vec<_>>() {
             // The chunk before it may have been read since it was emptied.
@@ -215,6 +216,26 @@ impl Map {
         }
     }
 
+    /// Makes one chunk of small neighbours that must be written anyway, so that scattered changes
+    /// cost fewer rows.
+    fn join_sparse(&mut self, dirty: &mut [usize]) {
+        dirty.sort_unstable_by_key(|&at| self.chunks[at].low);
+        let mut kept = None;
+        for &at in &*dirty {
+            if self.chunks[at].is_empty() {
+                continue;
+            }
+            let pair = kept.and_then(|kept| self.chunks.get_disjoint_mut([kept, at]).ok());
+            match pair.filter(|[left, right]| left.high == right.low && left.fits_with(right)) {
+                Some([left, right]) => {
+                    left.append(right);
+                    self.merge_into_previous(at);
+                }
+                None => kept = Some(at),
+            }
+        }
+    }
+
     /// Spares later searches a walk over an empty chunk, which then covers nothing.
     fn merge_into_previous(&mut self, at: usize) {
         let Chunk { low, high, .. } = self.chunks[at];
@@ -232,6 +253,22 @@ mod tests {
     use rand::{RngExt, SeedableRng};
 
     use super::*;
+
+    #[test]
+    fn rows_that_have_lost_most_of_their_entries_are_joined() {
+        let sql = Connection::open_in_memory().unwrap();
+        sql.execute_batch(crate::backends::sqlite::queues::SCHEMA).unwrap();
+        let mut map = Map::new(1);
+        (0..5000).for_each(|id| map.put(&sql, [0, 0, id], b"value").unwrap());
+        map.flush(&sql).unwrap();
+        for id in (0..5000).filter(|id| id % 100 != 0) {
+            map.remove(&sql, [0, 0, id]).unwrap();
+        }
+        map.flush(&sql).unwrap();
+        map.forget();
+        assert_eq!(sql.query_row("SELECT count(*) FROM queue_chunks", [], |row| row.get(0)), Ok(1));
+        assert_eq!(map.get(&sql, [0, 0, 4900]).unwrap(), Some(&b"value"[..]));
+    }
 
     #[test]
     fn it_agrees_with_a_btree_through_splits_merges_and_flushes() {
