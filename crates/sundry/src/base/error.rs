@@ -1,8 +1,9 @@
 //! The one error type, which reads the same in the library and over HTTP.
 
+use std::borrow::Cow;
 use std::fmt;
 
-use schemars::JsonSchema;
+use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Serialize};
 
 /// A result whose error is Sundry's [`Error`].
@@ -77,7 +78,7 @@ impl ErrorKind {
 }
 
 /// A failure, with a message that names its cause.
-#[derive(Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(transparent)]
 // Boxed, so that a `Result` of something small is returned in registers.
 pub struct Error(Box<Failure>);
@@ -157,6 +158,17 @@ impl Error {
     #[must_use]
     pub fn at(self, place: impl fmt::Display) -> Self {
         Self::new(self.0.kind, format_args!("{place}: {}", self.0.message))
+    }
+}
+
+// Derived, it would be a reference to itself, since both types have one name.
+impl JsonSchema for Error {
+    fn schema_name() -> Cow<'static, str> {
+        Failure::schema_name()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        Failure::json_schema(generator)
     }
 }
 

@@ -365,3 +365,11 @@ async fn a_batch_stops_at_its_bound_although_its_operations_run_at_once_and_may_
     assert!(reply.text.rsplit("{\"error\"").next().unwrap().contains("not run"));
     assert_eq!(sundry.queue("q139").counts().await.unwrap().ready, 1);
 }
+
+#[tokio::test]
+async fn the_openapi_document_describes_an_error() {
+    let document = Client::new().await.send("GET ../openapi.json").await.json();
+    let schemas = &document["components"]["schemas"];
+    assert_eq!(schemas["Error"]["required"], json!(["type", "message"]));
+    assert!(schemas["ErrorKind"].to_string().contains("outcome_unknown"));
+}
