@@ -112,7 +112,7 @@ impl Caller<'_> {
         // A schedule pushes jobs, so setting or running one needs the right to push to its queue.
         let mut pushes = self.own(Action::of::<Push>());
         let queue = match demand {
-            Demand::Plain | Demand::Jobs { .. } => return Ok(None),
+            Demand::Plain | Demand::Jobs { .. } | Demand::StoresResult => return Ok(None),
             Demand::Names { pool, create, .. } => {
                 *create &= self.may_make_pool(pool);
                 return Ok(None);

@@ -106,6 +106,7 @@ impl Public {
                 *create = false;
                 Ok(None)
             }
+            Demand::StoresResult => Err(refusal("store a job's result")),
             Demand::SetsSchedule(_) | Demand::RunsSchedule(..) => {
                 Err(refusal("set or run a schedule"))
             }

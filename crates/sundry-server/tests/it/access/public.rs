@@ -73,6 +73,19 @@ async fn a_stranger_fills_a_queue_only_so_far() {
 }
 
 #[tokio::test]
+async fn a_stranger_acks_a_job_but_stores_no_result() {
+    let (fixture, stranger) = serve(&["queues:q:*"]).await;
+    fixture.sundry.queue("q").push(&1).await.unwrap();
+    let receipt = &stranger.send("POST /v1/queues/q/receive").await.json()[0]["receipt"];
+    let ack = |field: &str, value| {
+        format!("POST /v1/queues/q/ack {}", json!({"receipts": [receipt], field: value}))
+    };
+    assert_eq!(stranger.status(&ack("result", json!(1))).await, 401);
+    assert_eq!(stranger.status(&ack("results", json!([1]))).await, 401);
+    assert_eq!(stranger.send(&ack("results", json!([null]))).await.json()["applied"][0], true);
+}
+
+#[tokio::test]
 async fn strangers_who_push_together_do_not_share_the_same_room() {
     let (fixture, stranger) = serve(&["queues:contact:push"]).await;
     let push = format!("POST /v1/queues/contact/push {}", json!(vec![json!({"data": 1}); 4_000]));

@@ -26,6 +26,8 @@ pub enum Demand<'a> {
         /// Whether any has a unique key.
         has_key: bool,
     },
+    /// It stores a job's result.
+    StoresResult,
     /// It sets a schedule that pushes to this queue.
     SetsSchedule(&'a str),
     /// It runs the schedule with this name. If a queue is given, it fails for any other.

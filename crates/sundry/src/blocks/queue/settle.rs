@@ -8,7 +8,7 @@ use serde_json::value::RawValue;
 
 use super::data::body_of;
 use super::receive::default_ttl;
-use crate::api::operation::{Operation, describe};
+use crate::api::operation::{Demand, Operation, describe};
 use crate::base::bounds::{
     MAX_REQUEST_BYTES, check_bytes, check_items, check_json, check_ttl, excerpt,
 };
@@ -75,6 +75,11 @@ pub struct Ack {
 impl Operation for Ack {
     type Reply = Applied;
     describe!("queue.ack" in "queues", Once, queue);
+
+    fn demand(&mut self) -> Demand<'_> {
+        let has_result = self.results.iter().chain([&self.result]).any(Option::is_some);
+        if has_result { Demand::StoresResult } else { Demand::Plain }
+    }
 
     async fn run(self, node: &Node) -> Result<Applied> {
         let Self { queue, receipts, result, results } = self;
