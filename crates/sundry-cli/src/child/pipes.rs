@@ -29,6 +29,14 @@ async fn wait_for_end(read: &mut Read, limit: Duration) -> bool {
     timeout(limit, async { while read.changed().await.is_ok() {} }).await.is_ok()
 }
 
+/// What a command printed.
+#[derive(Default)]
+pub struct Printed {
+    pub bytes: Bytes,
+    /// Whether a process that it left behind could still have printed more.
+    pub is_open: bool,
+}
+
 /// Keeps a command's stdout, up to the size of a value.
 pub struct Stdout(Read);
 
@@ -53,12 +61,15 @@ impl Stdout {
         }
     }
 
-    pub async fn finish(mut self) -> Result<Bytes> {
-        if !wait_for_end(&mut self.0, STDOUT_WAIT).await {
+    pub async fn finish(mut self) -> Result<Printed> {
+        let is_open = !wait_for_end(&mut self.0, STDOUT_WAIT).await;
+        if is_open {
             note!("the command left a process that holds its stdout; later output is ignored");
         }
         match &*self.0.borrow() {
-            bytes if bytes.len() <= MAX_VALUE_BYTES => Ok(Bytes::copy_from_slice(bytes)),
+            bytes if bytes.len() <= MAX_VALUE_BYTES => {
+                Ok(Printed { bytes: Bytes::copy_from_slice(bytes), is_open })
+            }
             _ => Err(Error::too_large(format!("the command printed over {MAX_VALUE_BYTES} bytes"))),
         }
     }

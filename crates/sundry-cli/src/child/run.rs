@@ -11,7 +11,6 @@ use std::pin::pin;
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
-use bytes::Bytes;
 use futures_util::FutureExt;
 use futures_util::future::OptionFuture;
 use nix::sys::signal::Signal::{self, SIGCONT, SIGINT, SIGKILL, SIGQUIT, SIGTERM};
@@ -23,7 +22,7 @@ use tokio::time::{sleep, timeout};
 
 use super::descendants::Descendants;
 use super::group::Group;
-use super::pipes::{Stderr, Stdout};
+use super::pipes::{Printed, Stderr, Stdout};
 use crate::output::note;
 use crate::process::{Exit, Signals};
 
@@ -46,7 +45,7 @@ pub struct Ended {
     /// Whether the caller stopped it.
     pub was_stopped: bool,
     /// Empty unless it was captured. An error if it was too long.
-    pub stdout: Result<Bytes>,
+    pub stdout: Result<Printed>,
     /// The end of it, if it was relayed.
     pub stderr: String,
 }
@@ -153,7 +152,8 @@ impl Child {
         feeding.inspect(|task| task.abort());
         let (stdout, stderr) = (stdout.map(Stdout::finish), stderr.map(Stderr::finish));
         let (stdout, stderr) = tokio::join!(OptionFuture::from(stdout), OptionFuture::from(stderr));
-        let (stdout, stderr) = (stdout.unwrap_or(Ok(Bytes::new())), stderr.unwrap_or_default());
+        let (stdout, stderr) =
+            (stdout.unwrap_or(Ok(Printed::default())), stderr.unwrap_or_default());
         Ok(Ended { status, was_stopped, stdout, stderr })
     }
 }
@@ -188,7 +188,7 @@ async fn kill_all(group: &Group, descendants: &mut Descendants) {
 }
 
 /// Runs a command for what it prints. If it fails, the answer is its exit code.
-pub async fn output_of(words: &[OsString]) -> Result<Result<Bytes, Exit>> {
+pub async fn output_of(words: &[OsString]) -> Result<Result<Printed, Exit>> {
     let ended = Child::new(words).capture_stdout().run(pending()).await?;
     let (exit, output) = (ended.exit(), ended.stdout?);
     Ok(if exit == Exit::YES { Ok(output) } else { Err(exit) })

@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
+use std::time::Duration;
 
 use clap::{Args, Subcommand};
 use sundry::bounds::MAX_VALUE_BYTES;
@@ -12,7 +13,7 @@ use sundry::operation::Blob;
 use sundry::{Error, ErrorKind, Result, Span};
 
 use crate::context::{Context, Exit};
-use crate::output::Paging;
+use crate::output::{Paging, note};
 use crate::{child, input};
 
 #[derive(Subcommand)]
@@ -211,8 +212,12 @@ impl Cache {
             )),
             Self::Auto { key, ttl, command } => {
                 let load = || async {
-                    let value = child::output_of(&command).await?.map_err(NotLoaded::Exited)?;
-                    Ok((value, ttl.map(Into::into)))
+                    let output = child::output_of(&command).await?.map_err(NotLoaded::Exited)?;
+                    if output.is_open {
+                        note!("nothing is cached; wait for that process, or redirect its stdout");
+                        return Ok((output.bytes, Some(Duration::ZERO)));
+                    }
+                    Ok((output.bytes, ttl.map(Into::into)))
                 };
                 match sundry.cache().auto_bytes(&key, load).await {
                     Ok(value) => out.bytes(&value),

@@ -173,7 +173,7 @@ impl Runner {
         let error = format!("{}\n{}", ended.status, ended.stderr);
         let (exit, stdout) = (ended.exit(), ended.stdout.map_err(Failure::permanent)?);
         match exit {
-            Exit::YES => result_of(&stdout).map_err(Failure::permanent),
+            Exit::YES => result_of(&stdout.bytes).map_err(Failure::permanent),
             _ if self.stops_for_stdout() => Err(Failure::give_back()),
             Exit(code) if Some(code) == self.work.snooze_exit_code => {
                 Err(Failure::snooze(self.work.snooze_delay.0))

@@ -60,6 +60,8 @@ fn what_a_command_leaves_behind_by_choice_lives_on_and_is_not_waited_for() {
         assert!(run.stdout(output).start().wait().success(), "{runner}");
         assert!(read(&home, "output").starts_with("value\n"), "{runner}");
         assert!(!home.path("lived").exists(), "{runner}");
+        // The child could have printed more, so the output is not cached.
+        home.run("cache get k").exits(1);
         home.write("go", "");
         eventually("the child goes on", || home.path("lived").exists().then_some(()));
     }
