@@ -239,6 +239,7 @@ impl Queue {
                 Ok(Exit::yes_if(wait.is_none() || job.state == JobState::Done))
             }
             Self::Jobs { queue, state, paging } => {
+                note_if_missing(&sundry, &queue).await;
                 out.listing(paging, |after, limit| {
                     sundry.call(ListJobs { queue: queue.clone(), state, after, limit })
                 })
