@@ -52,7 +52,7 @@ pub enum Command {
     /// Hold keys to rate limits
     #[command(subcommand, after_help = "Example:\n  sundry limit hit login:42 5/10s")]
     Limit(limit::Limit),
-    /// Load CSV files, and get their rows by key
+    /// Load CSV, Parquet or JSON Lines files, and get their rows by key
     #[command(
         subcommand,
         after_help = "Example:\n  sundry table load products products.csv --key id"
