@@ -59,6 +59,22 @@ fn events_are_read_erased_expired_and_dropped() {
 }
 
 #[test]
+fn an_erased_value_is_in_no_file_of_a_folder() {
+    let home = Home::new();
+    let server = home.serve("");
+    for store in [String::new(), format!("--store {}", server.url)] {
+        // A message within a page, and one of many pages.
+        for count in [1, 2000] {
+            let lines = events(0..count).replace('}', ",\"user\":\"private\"}");
+            home.command(&format!("stream send s {store}")).feed(lines).ok();
+        }
+        home.shell("grep -rq private store").exits(0);
+        home.run(&format!("stream erase s --where user=private {store}")).ok();
+        assert_eq!(home.shell("grep -rl private store").exits(1).stdout, "");
+    }
+}
+
+#[test]
 fn an_audit_needs_no_store_and_exits_by_what_it_found() {
     let home = Home::new();
     home.write("a.csv", "id,n\n1,a\n2,b\n");

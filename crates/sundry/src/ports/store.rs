@@ -170,6 +170,12 @@ pub(crate) trait Store: Send + Sync {
     /// without a server too.
     async fn sweep(&self) -> Result<()>;
 
+    /// Gives up the space that deleted records and messages took, where old bytes can be read
+    /// from it.
+    async fn discard_free_space(&self) -> Result<()> {
+        Ok(())
+    }
+
     /// The bound on the cache's size, where the store keeps one of its own.
     fn cache_size(&self) -> Option<u64> {
         None

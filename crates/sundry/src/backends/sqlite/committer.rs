@@ -84,6 +84,10 @@ impl Committer {
         // This also reads the database, which opens its WAL.
         sql.pragma_update(None, "cache_size", -16_000)?;
         let Setup { path, role, counters, .. } = &*setup;
+        if *role == Role::State {
+            // Zeroes deleted rows in the pages that stay, so that erased events do not linger.
+            sql.pragma_update(None, "secure_delete", "FAST")?;
+        }
         Ok(Self {
             lock: WriterLock::open(path, counters)?,
             checkpoints: Checkpoints::new(&mut sql, path.clone(), *role, setup.max_wal_bytes())?,

@@ -18,7 +18,7 @@ use super::records;
 use super::schema::{self, Role, Stage};
 use super::transaction::{Length, Transaction};
 use super::upgrade;
-use super::writer::Writer;
+use super::writer::{Shrink, Writer};
 use crate::base::error::{Error, Result};
 use crate::base::time::Clock;
 use crate::ports::{Answer, Key, Listener, Pause, Record, Rule, Topic, downcast};
@@ -142,8 +142,8 @@ impl Database {
         self.setup.counters.listen(Topic::of(name))
     }
 
-    pub async fn shrink(&self) -> Result<()> {
-        self.writer()?.shrink().await
+    pub async fn shrink(&self, when: Shrink) -> Result<()> {
+        self.writer()?.shrink(when).await
     }
 
     /// The caller has stopped all writing and, to close the files, all reading.

@@ -9,6 +9,7 @@ use super::database::Database;
 use super::folder::Sqlite;
 use super::records;
 use super::transaction::Length;
+use super::writer::Shrink;
 use crate::base::error::Result;
 use crate::base::time::Timestamp;
 use crate::ports::{Answer, CachedEntry, Commits, Key, Kind, Listener, Pause, Record, Rule, Store};
@@ -98,14 +99,18 @@ impl Store for Sqlite {
 
     async fn sweep(&self) -> Result<()> {
         self.sweep_records(&self.state).await?;
-        self.state.shrink().await?;
+        self.state.shrink(Shrink::IfMuchIsFree).await?;
         if self.has_cache() {
             let cache = self.cache()?;
             self.sweep_records(cache).await?;
             while cache.write(Length::Long, cache::evict_step).await? {}
-            cache.shrink().await?;
+            cache.shrink(Shrink::IfMuchIsFree).await?;
         }
         self.limits.sweep().await
+    }
+
+    async fn discard_free_space(&self) -> Result<()> {
+        self.state.shrink(Shrink::Always).await
     }
 
     fn cache_size(&self) -> Option<u64> {

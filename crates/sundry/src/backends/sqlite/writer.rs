@@ -35,6 +35,12 @@ struct Shared {
     may_shrink: AtomicBool,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Shrink {
+    IfMuchIsFree,
+    Always,
+}
+
 enum Message {
     Lead(Leader),
     /// A caller has set `may_shrink`.
@@ -82,10 +88,10 @@ impl Writer {
         committer.take_if(|_| how == Pause::CloseFiles);
     }
 
-    /// Gives free pages back to the file system, a commit at a time, if they are many.
-    pub async fn shrink(&self) -> Result<()> {
+    /// Gives free pages back to the file system, a commit at a time, and empties the WAL.
+    pub async fn shrink(&self, when: Shrink) -> Result<()> {
         let shared = self.shared.clone();
-        tokio::task::spawn_blocking(move || shared.shrink()).await?
+        tokio::task::spawn_blocking(move || shared.shrink(when)).await?
     }
 }
 
@@ -126,8 +132,8 @@ impl Shared {
         }
     }
 
-    fn shrink(&self) -> Result<()> {
-        if self.with_committer(|committer| committer.should_shrink())? {
+    fn shrink(&self, when: Shrink) -> Result<()> {
+        if when == Shrink::Always || self.with_committer(|committer| committer.should_shrink())? {
             while self.with_committer(Committer::shrink_step)? {}
         }
         Ok(())
@@ -162,7 +168,7 @@ impl Shared {
             }
         }
         if is_shrinking || self.may_shrink.load(Relaxed) {
-            _ = self.shrink();
+            _ = self.shrink(Shrink::IfMuchIsFree);
         }
         let _writing = self.setup.activity.writing.read();
         if let Some(committer) = self.committer.lock().take() {

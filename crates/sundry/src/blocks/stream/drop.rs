@@ -56,7 +56,9 @@ impl Operation for DropStream {
             let files = delete_contents(node, &stream).await?;
             stream.delete(node).await?;
             // Writers that finish from now on see that the stream is gone, and undo their work.
-            Ok(DroppedStream { deleted_files: files + delete_contents(node, &stream).await? })
+            let late = delete_contents(node, &stream).await?;
+            node.ports().store.discard_free_space().await?;
+            Ok(DroppedStream { deleted_files: files + late })
         };
         remove.await.map_err(Error::after_a_part)
     }

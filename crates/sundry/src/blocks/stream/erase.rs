@@ -102,6 +102,8 @@ impl EraseEvents {
                     merged => outcome = outcome.and(merged.map(drop)),
                 }
             }
+            // The events passed through the backlog.
+            node.ports().store.discard_free_space().await?;
             outcome.map(|()| Erased { erased })
         };
         rewrite.await.map_err(|error| error.after_a_part().at("repeat the erasure"))
