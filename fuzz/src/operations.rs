@@ -127,7 +127,8 @@ pub async fn open(store: impl AsRef<Path>, objects: Option<&Path>) -> (Sundry, C
     (Sundry::open_with(store, options).await.unwrap(), clock)
 }
 
-pub async fn call(sundry: &Sundry, operation: Value) -> Result<Value> {
+/// The reply stays raw, since it may hold a user's number that is too large for a `Value`.
+pub async fn call(sundry: &Sundry, operation: Value) -> Result<Box<RawValue>> {
     let json = operation.to_string();
     let reply = parse_operation(serde_json::from_str(&json).unwrap())?.call_json(sundry).await?;
     Ok(serde_json::from_slice(&reply).unwrap())

@@ -93,7 +93,8 @@ pub fn schedules(input: &[u8]) {
         let (sundry, _) = open("memory://", None).await;
         let Some(_) = taken(call(&sundry, set).await) else { return };
         let show = json!({"op": "schedule.show", "name": "s", "after": after});
-        let next = call(&sundry, show).await.unwrap()["next"].take();
+        let shown = call(&sundry, show).await.unwrap();
+        let next = serde_json::from_str::<serde_json::Value>(shown.get()).unwrap()["next"].take();
         let ticks: Vec<Timestamp> = serde_json::from_value(next).unwrap();
         assert!([after].iter().chain(&ticks).is_sorted_by(|a, b| a < b), "{ticks:?}");
     });
