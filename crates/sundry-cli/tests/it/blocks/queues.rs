@@ -41,7 +41,7 @@ fn a_job_is_moved_by_hand() {
 #[test]
 fn a_job_is_looked_up_snoozed_and_cancelled() {
     let home = Home::new();
-    for verb in ["show", "dead", "redrive", "purge"] {
+    for verb in ["show", "jobs", "dead", "redrive", "purge"] {
         assert!(home.run(&format!("queue {verb} q")).exits(0).stderr.contains("is no queue q"));
     }
     assert!(home.run("queue push q 1 --priority urgent").exits(2).stderr.contains("`high`"));
